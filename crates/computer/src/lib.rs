@@ -1,0 +1,1 @@
+//! Each user's computer: sandbox, sleep and wake, proxy.

@@ -1,0 +1,139 @@
+//! What a tool is, and the registry that finds one by name and version.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use wakeful_journal::{CallId, Conduct, ConversationId, Generation, Output, ToolSpec, UserId};
+use wakeful_turn::{ToolInfo, ToolResult};
+
+/// Something that a model can call.
+///
+/// An open window keeps the definitions that it froze. So a change that an old definition would
+/// get wrong is a new version, registered beside the old one.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// The doc comments on its fields are shown to the model.
+    type Arguments: DeserializeOwned + JsonSchema + Send;
+    const NAME: &'static str;
+    const VERSION: u32;
+    const DESCRIPTION: &'static str;
+
+    fn conduct(&self) -> Conduct;
+
+    /// Where its calls run. A tool that recovers by reattaching must have one.
+    fn site(&self) -> Option<Arc<dyn Site>> {
+        None
+    }
+
+    /// Runs the call. The future may be dropped at any time.
+    ///
+    /// With a [`Site`], dropping it leaves the call running, and a second `run` with the same id
+    /// and generation waits for the first one's result.
+    async fn run(&self, call: &CallContext, arguments: Self::Arguments) -> ToolResult;
+}
+
+/// A place outside the server where calls run and are remembered: in the product, the computer.
+#[async_trait]
+pub trait Site: Send + Sync + 'static {
+    /// Gets ready for a call, and names the boot that will run it. The error is for the model.
+    async fn prepare(&self, call: &CallContext) -> Result<Generation, String>;
+
+    /// Ends the call, or sees to it that it never starts, and returns what it had to show.
+    async fn stop(&self, call: &CallContext) -> Output;
+
+    /// The call's result is in the journal, so its output may be forgotten.
+    async fn release(&self, call: &CallContext);
+}
+
+/// Which call this is, and for whom.
+#[derive(Clone, Debug)]
+pub struct CallContext {
+    pub user: UserId,
+    pub conversation: ConversationId,
+    pub id: CallId,
+    /// What [`Site::prepare`] answered before the call first started.
+    pub generation: Option<Generation>,
+}
+
+type Run = dyn Fn(CallContext, &str) -> BoxFuture<'static, ToolResult> + Send + Sync;
+
+/// Every tool that the server has, in the order that prompts list them.
+#[derive(Default)]
+pub struct Registry {
+    infos: Vec<ToolInfo>,
+    runners: Vec<Runner>,
+}
+
+pub(crate) struct Runner {
+    pub run: Box<Run>,
+    pub site: Option<Arc<dyn Site>>,
+}
+
+impl Registry {
+    pub fn add<T: Tool>(&mut self, tool: T) {
+        let spec = ToolSpec {
+            name: T::NAME.to_owned(),
+            version: T::VERSION,
+            description: T::DESCRIPTION.trim().to_owned(),
+            schema: schema::<T::Arguments>(),
+        };
+        self.infos.push(ToolInfo { spec, conduct: tool.conduct() });
+
+        let site = tool.site();
+        let tool = Arc::new(tool);
+        let run = move |call: CallContext, arguments: &str| -> BoxFuture<'static, ToolResult> {
+            let tool = Arc::clone(&tool);
+            let arguments = parse::<T>(arguments);
+            Box::pin(async move {
+                match arguments {
+                    Ok(arguments) => tool.run(&call, arguments).await,
+                    Err(output) => output.into(),
+                }
+            })
+        };
+        self.runners.push(Runner { run: Box::new(run), site });
+    }
+
+    pub fn infos(&self) -> &[ToolInfo] {
+        &self.infos
+    }
+
+    pub(crate) fn runner(&self, name: &str, version: u32) -> Option<&Runner> {
+        let is_it = |info: &ToolInfo| info.spec.name == name && info.spec.version == version;
+        self.runners.get(self.infos.iter().position(is_it)?)
+    }
+}
+
+fn parse<T: Tool>(arguments: &str) -> Result<T::Arguments, Output> {
+    let mut json = serde_json::Deserializer::from_str(arguments);
+    serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        Output::error(format!(
+            "The arguments do not fit `{}`: {error}. Nothing was run. Correct them and call it again.",
+            T::NAME
+        ))
+    })
+}
+
+/// A schema with nothing in it that only costs tokens, or that some provider refuses.
+fn schema<T: JsonSchema>() -> String {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    let properties = schema.get_mut("properties").and_then(|value| value.as_object_mut());
+    for property in properties.into_iter().flat_map(|all| all.values_mut()) {
+        let Some(property) = property.as_object_mut() else { continue };
+        property.retain(|key, _| key != "default" && key != "format");
+        // An optional argument is one that is not required; `["string", "null"]` adds nothing.
+        if let Some(first) = property.get("type").and_then(|types| types.get(0)).cloned() {
+            property.insert("type".to_owned(), first);
+        }
+    }
+    schema.as_value().to_string()
+}

@@ -1,0 +1,1 @@
+//! The daemon inside the computer, and its protocol.

@@ -1,0 +1,37 @@
+//! What the inbox holds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Attachment, CallId, Output, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub key: InputKey,
+    pub at: Time,
+    pub body: Body,
+}
+
+/// Unique in a conversation, which is what makes a sender's retry harmless.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct InputKey {
+    pub source: String,
+    pub id: String,
+}
+
+impl InputKey {
+    pub fn new(source: &str, id: impl Into<String>) -> Self {
+        Self { source: source.to_owned(), id: id.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    /// From the owner. It interrupts, unless it is a command that only asks, such as `/status`.
+    Message { text: String, files: Vec<Attachment> },
+    /// From anything else. It waits until the bot is free.
+    Notice { text: String },
+    Stop,
+    /// A call that had moved to the background has ended.
+    CallEnded { call: CallId, output: Output },
+}

@@ -1,0 +1,94 @@
+//! A context window: the part of the prompt that is frozen when it opens, and what it carries over.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Item, OpenCall, Origin, Time};
+
+/// Everything needed to go on with a conversation, so that nothing older has to be read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub reason: Reason,
+    pub frozen: Arc<Frozen>,
+    pub items: Vec<Arc<Item>>,
+    pub work: Work,
+}
+
+/// Why a window was opened. Nothing else may break the prompt's prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    First,
+    /// The owner's `/new`.
+    New,
+    ModelChanged,
+    Overflow,
+    TooManyImages,
+    /// The provider refused something in the window before.
+    Refused,
+}
+
+/// The start of every request in a window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frozen {
+    /// Names the API and the model. None if the window opened while there was no model.
+    pub model: Option<String>,
+    /// The version of the rules that turn items into requests.
+    pub renderer: u32,
+    pub tools: Vec<ToolSpec>,
+    pub tools_hash: String,
+    /// The system text, from the most widely shared section to the least.
+    pub system: Vec<Section>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Section {
+    pub name: String,
+    /// Never empty or blank.
+    pub text: String,
+    pub hash: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub version: u32,
+    pub description: String,
+    /// A JSON schema, kept as text so that its bytes never change.
+    pub schema: String,
+}
+
+/// What is under way. It outlasts windows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub turn: Option<Turn>,
+    pub calls: Vec<OpenCall>,
+    /// The most pressing origin among the inputs that no turn has begun on.
+    pub unseen: Option<Origin>,
+    /// How many of the latest inputs, notes aside, make up the request in hand.
+    pub live_inputs: usize,
+    /// When the fallback model took over, if it is in charge.
+    pub fell_back_at: Option<Time>,
+    /// Whether a provider has refused a turn, and no model has answered since.
+    pub refused: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// Moved forward by time that does not count: waiting for a person, or for the server.
+    pub started_at: Time,
+    pub for_owner: bool,
+    pub steps: u32,
+    pub tokens: u64,
+    pub has_sent: bool,
+    /// A call asked to end the turn once its siblings have settled.
+    pub ending: bool,
+    /// Model calls in a row that failed, and how many of those were empty or too large.
+    pub failures: u32,
+    pub empty_replies: u32,
+    pub overflows: u32,
+    /// Fingerprints of the latest steps' calls and results, and how many in a row were not new.
+    pub recent_steps: Vec<String>,
+    pub repeats: u32,
+}

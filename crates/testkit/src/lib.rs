@@ -1,0 +1,1 @@
+//! A scripted model, a simulator and fakes, for tests only.

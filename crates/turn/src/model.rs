@@ -1,0 +1,108 @@
+//! What a turn asks of a model, and what it gets back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wakeful_journal::{ConversationId, FileId, Frozen, Image, Item, Money, Part, Usage};
+
+/// One request, in no provider's format. Within a window, each has the last one's items and more.
+///
+/// The items start with an input and do not end with a reply, and each reply's calls are answered
+/// by the item after it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prompt {
+    /// Also the routing key, which keeps a conversation near its cache.
+    pub conversation: ConversationId,
+    pub frozen: Arc<Frozen>,
+    pub items: Vec<Arc<Item>>,
+}
+
+impl Prompt {
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.items.iter().flat_map(|item| images(item))
+    }
+}
+
+pub(crate) fn images(item: &Item) -> Vec<&Image> {
+    match item {
+        Item::Input { parts, .. } => parts
+            .iter()
+            .filter_map(|part| if let Part::Image(image) = part { Some(image) } else { None })
+            .collect(),
+        Item::Results(results) => results.iter().flat_map(|result| &result.output.images).collect(),
+        Item::Reply(_) => Vec::new(),
+    }
+}
+
+/// The bytes of a prompt's images. One that is missing has been deleted.
+pub type ImageData = BTreeMap<FileId, Vec<u8>>;
+
+/// A model's whole reply, as it came. The turn checks it before anything is stored or run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Completion {
+    pub pieces: Vec<Piece>,
+    pub finish: Finish,
+    pub usage: Option<Usage>,
+    /// Only if the provider reports it.
+    pub cost: Option<Money>,
+}
+
+/// An unchecked [`wakeful_journal::Block`]. Text may be blank, and a call broken in any way.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Text { text: String, extra: Option<String> },
+    Call { id: String, tool: String, arguments: String, extra: Option<String> },
+    Opaque(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Finish {
+    #[default]
+    Complete,
+    /// It reached the limit on output.
+    CutOff,
+    /// The model or a filter declined. None of its calls may run.
+    Declined,
+}
+
+/// More of a call's arguments, while the reply streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fragment<'a> {
+    /// Tells the reply's calls apart.
+    pub index: usize,
+    pub tool: &'a str,
+    pub json: &'a str,
+}
+
+/// What a turn needs to know about a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelInfo {
+    /// Its name in the settings, such as `main`.
+    pub name: String,
+    /// Names the API and the model. When this changes, a new window opens.
+    pub identity: String,
+    /// The tokens that a prompt may have: the context, less the room kept for the reply.
+    pub room: u64,
+    pub price: Option<Price>,
+    /// The name of the model that takes over when this one keeps failing.
+    pub fallback: Option<String>,
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Price {
+    pub input: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub output: f64,
+}
+
+impl Price {
+    pub fn of(&self, usage: &Usage) -> Money {
+        let millionths = usage.fresh as f64 * self.input
+            + usage.cache_read as f64 * self.cache_read
+            + usage.cache_write as f64 * self.cache_write
+            + usage.output as f64 * self.output;
+        Money(millionths.ceil() as u64)
+    }
+}
