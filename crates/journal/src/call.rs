@@ -53,7 +53,9 @@ pub struct OpenCall {
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Queued,
-    Running { since: Time },
+    Running {
+        since: Time,
+    },
     Stopping(StopCause),
     /// The result is in the journal, and the computer has yet to be told that it may forget it.
     Settled,
@@ -76,15 +78,22 @@ pub struct Output {
     pub images: Vec<Image>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
+    /// Nobody can tell whether the call took effect. The owner is told so too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unknown: bool,
 }
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), images: Vec::new(), is_error: false }
+        Self { text: text.into(), images: Vec::new(), is_error: false, is_unknown: false }
     }
 
     /// The text should say what happened and what to do next.
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
+    }
+
+    pub fn unknown(text: impl Into<String>) -> Self {
+        Self { is_unknown: true, ..Self::error(text) }
     }
 }

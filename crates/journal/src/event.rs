@@ -24,37 +24,74 @@ pub enum Event {
     /// An input left the inbox. What came of it is in the events that follow.
     InputTaken(InputKey),
     /// Added to the prompt.
-    Told { origin: Origin, parts: Vec<Part> },
+    Told {
+        origin: Origin,
+        parts: Vec<Part>,
+    },
     /// A section of the system text changed. The frozen one stays, and `note` is added.
-    SectionChanged { section: Section, note: String },
+    SectionChanged {
+        section: Section,
+        note: String,
+    },
     /// Shown to the conversation's audience.
     Sent(Message),
     /// The owner chose another model for the bot.
-    ModelChosen { name: String },
+    ModelChosen {
+        name: String,
+    },
 
-    TurnStarted { for_owner: bool },
+    TurnStarted {
+        for_owner: bool,
+    },
     /// The turn cannot go on for now, and keeps its place.
     Held(Hold),
     /// The turn goes on after `away` that does not count. A model call in flight was lost.
-    Resumed { away: Duration },
+    Resumed {
+        away: Duration,
+    },
     /// The turn is over. A model call in flight is dropped.
     TurnEnded(Exit),
     /// Inputs that no turn has begun on stay in the prompt, and start none.
     Stopped,
 
-    ModelStarted,
+    /// `model` is its name in the settings.
+    ModelStarted {
+        model: String,
+    },
     /// `blocks` is empty if the model said nothing. `usage` is estimated if none was reported.
-    ModelReplied { blocks: Vec<Block>, usage: Usage, cost: Money },
-    ModelFailed { fault: Fault, retry_at: Option<Time> },
+    ModelReplied {
+        blocks: Vec<Block>,
+        usage: Usage,
+        cost: Money,
+    },
+    ModelFailed {
+        fault: Fault,
+        retry_at: Option<Time>,
+    },
+    /// The fallback model took over, or handed back.
     FellBack,
+    FallbackEnded,
 
     /// A call of the latest reply may run.
-    CallPlanned { call: CallId, version: u32, conduct: Conduct },
+    CallPlanned {
+        call: CallId,
+        version: u32,
+        conduct: Conduct,
+    },
     /// Committed before the call acts, and again before each attempt after a crash.
-    CallStarted { call: CallId, generation: Option<Generation> },
+    CallStarted {
+        call: CallId,
+        generation: Option<Generation>,
+    },
     /// The call goes on, and `output` is its lasting result in the prompt.
-    CallBackgrounded { call: CallId, output: Output },
-    CallStopping { call: CallId, cause: StopCause },
+    CallBackgrounded {
+        call: CallId,
+        output: Output,
+    },
+    CallStopping {
+        call: CallId,
+        cause: StopCause,
+    },
     CallSettled {
         call: CallId,
         output: Output,
@@ -62,7 +99,9 @@ pub enum Event {
         ends_turn: bool,
     },
     /// The computer was told that it may forget the call's output.
-    CallReleased { call: CallId },
+    CallReleased {
+        call: CallId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

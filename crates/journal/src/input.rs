@@ -28,10 +28,18 @@ impl InputKey {
 #[serde(rename_all = "snake_case")]
 pub enum Body {
     /// From the owner. It interrupts, unless it is a command that only asks, such as `/status`.
-    Message { text: String, files: Vec<Attachment> },
+    Message {
+        text: String,
+        files: Vec<Attachment>,
+    },
     /// From anything else. It waits until the bot is free.
-    Notice { text: String },
+    Notice {
+        text: String,
+    },
     Stop,
     /// A call that had moved to the background has ended.
-    CallEnded { call: CallId, output: Output },
+    CallEnded {
+        call: CallId,
+        output: Output,
+    },
 }

@@ -1,1 +1,108 @@
-//! SQL for SQLite and PostgreSQL.
+//! Everything that Wakeful keeps, on SQLite or PostgreSQL.
+//!
+//! Each query is written once, in SQL that both accept. A method that takes a user finds only that
+//! user's rows; the others are for the engine, which works on behalf of whoever owns the row.
+
+mod bots;
+mod files;
+mod inbox;
+mod messages;
+mod migrate;
+mod postgres;
+mod schedule;
+mod sql;
+mod sqlite;
+mod step;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use bots::{Bot, BotChange};
+pub use files::{MAX_FILE_BYTES, NewFile, Picture, StoredFile};
+pub use inbox::{Accepted, MAX_WAITING_INPUTS};
+pub use messages::{Conversation, StoredMessage};
+pub use sql::{Answer, Database, Job};
+pub use sqlite::SqliteConnection;
+pub use step::{Claim, Committed, Fence, Look, Rest, Step};
+
+use sql::Sql;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("There is no such {0}.")]
+    NotFound(&'static str),
+    #[error("There is already a bot named `{0}`. Choose another name.")]
+    NameTaken(String),
+    #[error(
+        "{MAX_WAITING_INPUTS} inputs of this kind are already waiting for the bot. \
+         Send this one again when it has caught up."
+    )]
+    InboxFull,
+    #[error("Another worker has taken over this conversation, or it was removed.")]
+    Fenced,
+    #[error(
+        "The database was made by a newer Wakeful: its schema is version {found}, and this \
+         program knows up to {known}. Nothing was changed. Upgrade Wakeful to open it."
+    )]
+    TooNew { found: u64, known: u64 },
+    #[error("Stored data cannot be read: {0}.")]
+    Unreadable(String),
+    #[error("The database's disk is full, so nothing was saved. Free some space and try again.")]
+    DiskFull,
+    #[error("The database failed: {0}.")]
+    Database(String),
+}
+
+impl Error {
+    /// Whether the same request may succeed later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::DiskFull | Self::Database(_))
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone)]
+pub struct Store(Arc<dyn Database>);
+
+impl Store {
+    /// Opens a database and brings its schema up to date.
+    pub async fn open(database: Arc<dyn Database>) -> Result<Self> {
+        let store = Self(database);
+        store.write(migrate::run).await?;
+        Ok(store)
+    }
+
+    pub async fn open_sqlite(path: &Path) -> Result<Self> {
+        Self::open(Arc::new(sqlite::Sqlite::open(path)?)).await
+    }
+
+    pub async fn open_postgres(url: &str) -> Result<Self> {
+        Self::open(Arc::new(postgres::Postgres::open(url).await?)).await
+    }
+
+    async fn read<T, F>(&self, job: impl FnOnce(Sql) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        sql::unpack(self.0.read(sql::pack(job)).await?)
+    }
+
+    /// Runs `job` in a transaction, and returns once that is on disk.
+    async fn write<T, F>(&self, job: impl FnOnce(Sql) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        sql::unpack(self.0.write(sql::pack(job)).await?)
+    }
+}
+
+/// The random part of a new id: 80 bits, as 16 letters and digits.
+pub fn random_id() -> String {
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}

@@ -1,0 +1,122 @@
+-- Valid in both SQLite and PostgreSQL. Times are milliseconds since 1970, and flags are 0 or 1.
+
+CREATE TABLE users (
+    id         TEXT PRIMARY KEY,
+    name       TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+CREATE TABLE bots (
+    id           TEXT PRIMARY KEY,
+    user_id      TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    name         TEXT NOT NULL,
+    -- The name in lower case, folded by Wakeful because the two databases fold differently.
+    name_key     TEXT NOT NULL,
+    instructions TEXT NOT NULL,
+    model        TEXT NOT NULL,
+    created_at   BIGINT NOT NULL,
+    UNIQUE (user_id, name_key)
+);
+
+CREATE TABLE conversations (
+    id          TEXT PRIMARY KEY,
+    user_id     TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    bot_id      TEXT NOT NULL REFERENCES bots ON DELETE CASCADE,
+    -- Which of the bot's conversations this is: 'main', or the name of a group or thread.
+    thread      TEXT NOT NULL,
+    -- Who can read it: 'owner', or 'others' too.
+    audience    TEXT NOT NULL,
+    -- Raised by each claim. A step from an earlier epoch is refused.
+    epoch       BIGINT NOT NULL DEFAULT 0,
+    -- The latest number given to an event, a message and an input.
+    event_seq   BIGINT NOT NULL DEFAULT 0,
+    message_seq BIGINT NOT NULL DEFAULT 0,
+    input_seq   BIGINT NOT NULL DEFAULT 0,
+    -- The event that opened the current window.
+    window_seq  BIGINT NOT NULL DEFAULT 0,
+    working     BIGINT NOT NULL DEFAULT 0,
+    background  BIGINT NOT NULL DEFAULT 0,
+    -- Whether the server must advance it when it starts.
+    unfinished  BIGINT NOT NULL DEFAULT 0,
+    wake_at     BIGINT,
+    -- Claims since it last made progress.
+    attempts    BIGINT NOT NULL DEFAULT 0,
+    set_aside   BIGINT NOT NULL DEFAULT 0,
+    UNIQUE (bot_id, thread)
+);
+CREATE INDEX conversations_unfinished ON conversations (id) WHERE unfinished = 1;
+CREATE INDEX conversations_due ON conversations (wake_at) WHERE wake_at IS NOT NULL;
+
+-- A taken input loses its body and keeps its key, so that a repeat is known for ever.
+CREATE TABLE inputs (
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    user_id         TEXT NOT NULL,
+    source          TEXT NOT NULL,
+    id              TEXT NOT NULL,
+    seq             BIGINT NOT NULL,
+    at              BIGINT NOT NULL,
+    message_seq     BIGINT,
+    format          BIGINT NOT NULL,
+    body            TEXT,
+    PRIMARY KEY (conversation_id, source, id)
+);
+CREATE INDEX inputs_waiting ON inputs (conversation_id, seq, source) WHERE body IS NOT NULL;
+
+-- The body is JSON kept as text, since jsonb reorders keys.
+CREATE TABLE events (
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    user_id         TEXT NOT NULL,
+    seq             BIGINT NOT NULL,
+    at              BIGINT NOT NULL,
+    format          BIGINT NOT NULL,
+    body            TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, seq)
+);
+
+-- What clients show. It has its own numbers, so that they see no gaps.
+CREATE TABLE messages (
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    user_id         TEXT NOT NULL,
+    seq             BIGINT NOT NULL,
+    id              TEXT NOT NULL,
+    at              BIGINT NOT NULL,
+    role            TEXT NOT NULL,
+    reacts_to       TEXT,
+    files           TEXT NOT NULL,
+    text            TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, seq)
+);
+
+CREATE TABLE files (
+    id              TEXT PRIMARY KEY,
+    user_id         TEXT NOT NULL,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    name            TEXT NOT NULL,
+    media_type      TEXT NOT NULL,
+    size            BIGINT NOT NULL,
+    -- A copy that is small enough for a model, if the file is a picture.
+    picture_type    TEXT,
+    picture         BYTEA,
+    bytes           BYTEA NOT NULL
+);
+CREATE INDEX files_by_conversation ON files (conversation_id);
+
+-- It outlasts the bot, so that removing a bot does not lift the day's cap.
+CREATE TABLE spending (
+    user_id       TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    day           TEXT NOT NULL,
+    bot_id        TEXT NOT NULL,
+    input_tokens  BIGINT NOT NULL,
+    cached_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cost          BIGINT NOT NULL,
+    PRIMARY KEY (user_id, day, bot_id)
+);
+
+-- The day's total, which every step reads.
+CREATE TABLE daily_totals (
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    day     TEXT NOT NULL,
+    cost    BIGINT NOT NULL,
+    PRIMARY KEY (user_id, day)
+);

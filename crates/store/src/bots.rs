@@ -1,0 +1,159 @@
+//! Users and their bots.
+
+use wakeful_journal::{BotId, ConversationId, Time, UserId};
+
+use crate::sql::{Row, Sql};
+use crate::{Error, Result, Store, random_id};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bot {
+    pub id: BotId,
+    /// Its main conversation.
+    pub conversation: ConversationId,
+    pub name: String,
+    pub instructions: String,
+    /// The name of a model in the settings.
+    pub model: String,
+    pub created_at: Time,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BotChange {
+    pub name: Option<String>,
+    pub instructions: Option<String>,
+    pub model: Option<String>,
+}
+
+macro_rules! select_bots {
+    ($rest:literal) => {
+        concat!(
+            "SELECT b.id, c.id, b.name, b.instructions, b.model, b.created_at FROM bots b
+             JOIN conversations c ON c.bot_id = b.id AND c.thread = 'main' WHERE b.user_id = $1 ",
+            $rest
+        )
+    };
+}
+
+impl Store {
+    /// The person who runs the server. The first call makes them.
+    pub async fn first_user(&self, now: Time) -> Result<UserId> {
+        self.write(move |sql| async move {
+            let first = "SELECT id FROM users ORDER BY created_at, id LIMIT 1";
+            if let Some(id) = sql.value(first, &[]).await? {
+                return Ok(id);
+            }
+            let id = UserId::mint(random_id());
+            let insert = "INSERT INTO users (id, name, created_at) VALUES ($1, 'owner', $2)";
+            sql.run(insert, &[&id, &now]).await?;
+            Ok(id)
+        })
+        .await
+    }
+
+    pub async fn add_bot(&self, user: &UserId, bot: Bot) -> Result<Bot> {
+        let user = user.clone();
+        self.write(move |sql| async move {
+            reserve_name(&sql, &user, &bot.id, &bot.name).await?;
+            sql.run(
+                "INSERT INTO bots (id, user_id, name, name_key, instructions, model, created_at)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                &[
+                    &bot.id,
+                    &user,
+                    &bot.name,
+                    &key(&bot.name),
+                    &bot.instructions,
+                    &bot.model,
+                    &bot.created_at,
+                ],
+            )
+            .await?;
+            sql.run(
+                "INSERT INTO conversations (id, user_id, bot_id, thread, audience)
+                 VALUES ($1, $2, $3, 'main', 'owner')",
+                &[&bot.conversation, &user, &bot.id],
+            )
+            .await?;
+            Ok(bot)
+        })
+        .await
+    }
+
+    /// Finds a bot by its id, or by its name in any letter case.
+    pub async fn bot(&self, user: &UserId, id_or_name: &str) -> Result<Bot> {
+        let (user, id_or_name) = (user.clone(), id_or_name.to_owned());
+        self.read(move |sql| async move { find(&sql, &user, &id_or_name).await }).await
+    }
+
+    /// Lists bots by name, starting after the name `after`.
+    pub async fn bots(&self, user: &UserId, after: &str, limit: u64) -> Result<Vec<Bot>> {
+        let (user, after) = (user.clone(), key(after));
+        self.read(move |sql| async move {
+            let page = select_bots!("AND b.name_key > $2 ORDER BY b.name_key LIMIT $3");
+            sql.all(page, &[&user, &after, &limit], read_bot).await
+        })
+        .await
+    }
+
+    pub async fn change_bot(&self, user: &UserId, id: &BotId, change: BotChange) -> Result<Bot> {
+        let (user, id) = (user.clone(), id.clone());
+        self.write(move |sql| async move {
+            if let Some(name) = &change.name {
+                reserve_name(&sql, &user, &id, name).await?;
+            }
+            let name_key = change.name.as_deref().map(key);
+            sql.run(
+                "UPDATE bots SET name = COALESCE($3, name), name_key = COALESCE($4, name_key),
+                     instructions = COALESCE($5, instructions), model = COALESCE($6, model)
+                 WHERE user_id = $1 AND id = $2",
+                &[&user, &id, &change.name, &name_key, &change.instructions, &change.model],
+            )
+            .await?;
+            find(&sql, &user, id.as_str()).await
+        })
+        .await
+    }
+
+    /// Removes a bot with its conversations and their files.
+    pub async fn remove_bot(&self, user: &UserId, id: &BotId) -> Result<()> {
+        let (user, id) = (user.clone(), id.clone());
+        self.write(move |sql| async move {
+            let delete = "DELETE FROM bots WHERE user_id = $1 AND id = $2 RETURNING id";
+            sql.row(delete, &[&user, &id]).await?.map(drop).ok_or(Error::NotFound("bot"))
+        })
+        .await
+    }
+}
+
+async fn find(sql: &Sql, user: &UserId, id_or_name: &str) -> Result<Bot> {
+    let row = match sql.row(select_bots!("AND b.id = $2"), &[user, &id_or_name]).await? {
+        None => sql.row(select_bots!("AND b.name_key = $2"), &[user, &key(id_or_name)]).await?,
+        by_id => by_id,
+    };
+    read_bot(&mut row.ok_or(Error::NotFound("bot"))?)
+}
+
+/// Fails if another of the user's bots has the name, and keeps it free until the commit.
+async fn reserve_name(sql: &Sql, user: &UserId, bot: &BotId, name: &str) -> Result<()> {
+    sql.run("UPDATE users SET name = name WHERE id = $1", &[user]).await?;
+    let other = "SELECT name FROM bots WHERE user_id = $1 AND name_key = $2 AND id <> $3";
+    match sql.value(other, &[user, &key(name), bot]).await? {
+        Some(name) => Err(Error::NameTaken(name)),
+        None => Ok(()),
+    }
+}
+
+fn key(name: &str) -> String {
+    name.to_lowercase()
+}
+
+fn read_bot(row: &mut Row) -> Result<Bot> {
+    Ok(Bot {
+        id: row.next()?,
+        conversation: row.next()?,
+        name: row.next()?,
+        instructions: row.next()?,
+        model: row.next()?,
+        created_at: row.next()?,
+    })
+}

@@ -1,0 +1,136 @@
+//! PostgreSQL: a pool of connections, and a transaction for each write.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::encode::IsNull;
+use sqlx::error::BoxDynError;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::types::Oid;
+use sqlx::postgres::{PgArgumentBuffer, PgConnectOptions, PgPoolOptions, PgRow, PgTypeInfo};
+use sqlx::{Column, ConnectOptions, PgPool, Row as _, TypeInfo};
+use tokio::sync::Mutex;
+
+use crate::sql::{Answer, Connection, Database, Job, Param, Row, Sql, Value};
+use crate::{Error, Result};
+
+const CONNECTIONS: u32 = 16;
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Postgres(PgPool);
+
+impl Postgres {
+    pub async fn open(url: &str) -> Result<Self> {
+        let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
+        // The pool would try again until it timed out, and then not say why.
+        let no_answer = |_| Error::Database("PostgreSQL did not answer".to_owned());
+        let first =
+            tokio::time::timeout(PATIENCE, options.connect()).await.map_err(no_answer)??;
+        sqlx::Connection::close(first).await?;
+        let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE);
+        Ok(Self(pool.connect_lazy_with(options)))
+    }
+}
+
+#[async_trait]
+impl Database for Postgres {
+    async fn read(&self, job: Job) -> Result<Answer> {
+        job(Sql(Arc::new(Pooled(Mutex::new(self.0.acquire().await?))))).await
+    }
+
+    async fn write(&self, job: Job) -> Result<Answer> {
+        let connection = Arc::new(Pooled(Mutex::new(self.0.acquire().await?)));
+        // In a task of its own, so that a caller who gives up leaves no transaction open.
+        let transaction = tokio::spawn(async move {
+            connection.script("BEGIN").await?;
+            let answer = job(Sql(connection.clone())).await;
+            connection.script(if answer.is_ok() { "COMMIT" } else { "ROLLBACK" }).await?;
+            answer
+        });
+        transaction.await.map_err(|error| Error::Database(error.to_string()))?
+    }
+}
+
+struct Pooled(Mutex<PoolConnection<sqlx::Postgres>>);
+
+#[async_trait]
+impl Connection for Pooled {
+    async fn query(&self, sql: &'static str, params: &[&dyn Param]) -> Result<Vec<Row>> {
+        let query = params.iter().fold(sqlx::query(sql), |query, param| match param.value() {
+            Value::Null => query.bind(Null),
+            Value::Integer(number) => query.bind(number),
+            Value::Text(text) => query.bind(&*escape(&text)),
+            Value::Bytes(bytes) => query.bind(&*bytes),
+        });
+        query.fetch_all(&mut **self.0.lock().await).await?.iter().map(own).collect()
+    }
+
+    async fn script(&self, sql: &'static str) -> Result<()> {
+        sqlx::Executor::execute(&mut **self.0.lock().await, sql).await?;
+        Ok(())
+    }
+
+    async fn lock_schema(&self) -> Result<()> {
+        self.script("SELECT pg_advisory_xact_lock(hashtext('wakeful schema'))").await
+    }
+}
+
+/// A null whose type the server works out from the query.
+struct Null;
+
+impl sqlx::Type<sqlx::Postgres> for Null {
+    fn type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(Oid(0))
+    }
+}
+
+impl sqlx::Encode<'_, sqlx::Postgres> for Null {
+    fn encode_by_ref(&self, _: &mut PgArgumentBuffer) -> std::result::Result<IsNull, BoxDynError> {
+        Ok(IsNull::Yes)
+    }
+}
+
+fn own(row: &PgRow) -> Result<Row> {
+    let values = row.columns().iter().map(|column| {
+        let at = column.ordinal();
+        let value = match column.type_info().name() {
+            "INT8" => row.try_get::<Option<i64>, _>(at)?.map(Value::Integer),
+            "BYTEA" => {
+                row.try_get::<Option<Vec<u8>>, _>(at)?.map(|bytes| Value::Bytes(bytes.into()))
+            }
+            _ => {
+                row.try_get::<Option<String>, _>(at)?.map(|text| Value::Text(unescape(text).into()))
+            }
+        };
+        Ok(value.unwrap_or(Value::Null))
+    });
+    Ok(Row::new(values.collect::<Result<_>>()?))
+}
+
+/// PostgreSQL refuses NUL in text, so it is stored as this noncharacter and a `0`.
+const ESCAPE: char = '\u{FFFF}';
+
+fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains('\0') && !text.contains(ESCAPE) {
+        return text.into();
+    }
+    text.replace(ESCAPE, "\u{FFFF}1").replace('\0', "\u{FFFF}0").into()
+}
+
+fn unescape(text: String) -> String {
+    if !text.contains(ESCAPE) {
+        return text;
+    }
+    text.replace("\u{FFFF}0", "\0").replace("\u{FFFF}1", "\u{FFFF}")
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error().and_then(|error| error.code()).as_deref() {
+            Some("53100") => Self::DiskFull,
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! SQLite: one writer that commits in groups, and a few readers.
+//!
+//! A whole job runs on the thread that holds the connection, so it costs one hand-over between
+//! threads however many queries it has.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use crate::sql::{Answer, Connection, Database, Job, Param, Row, Sql, Value};
+use crate::{Error, Result};
+
+/// The most jobs that share one sync to disk.
+const GROUP: usize = 64;
+/// Writers past this many wait for a place in the queue.
+const QUEUE: usize = 1024;
+const READERS: usize = 4;
+
+type Queued = (Job, oneshot::Sender<Result<Answer>>);
+
+pub(crate) struct Sqlite {
+    path: PathBuf,
+    writer: mpsc::Sender<Queued>,
+    idle_readers: Mutex<Vec<SqliteConnection>>,
+    reader_places: Semaphore,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        let connection = SqliteConnection::open(path)?;
+        let (writer, queue) = mpsc::channel(QUEUE);
+        std::thread::Builder::new()
+            .name("sqlite-writer".to_owned())
+            .spawn(move || write_in_groups(&connection, queue))
+            .map_err(|error| Error::Database(error.to_string()))?;
+        Ok(Self {
+            path: path.to_owned(),
+            writer,
+            idle_readers: Mutex::default(),
+            reader_places: Semaphore::new(READERS),
+        })
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    async fn read(&self, job: Job) -> Result<Answer> {
+        let _place = self.reader_places.acquire().await.map_err(closed)?;
+        let idle = lock(&self.idle_readers).pop();
+        let reader = idle.map_or_else(|| SqliteConnection::open(&self.path), Ok)?;
+        let work = tokio::task::spawn_blocking(move || (reader.read(job), reader));
+        let (answer, reader) = work.await.map_err(closed)?;
+        lock(&self.idle_readers).push(reader);
+        answer
+    }
+
+    async fn write(&self, job: Job) -> Result<Answer> {
+        let (reply, answer) = oneshot::channel();
+        self.writer.send((job, reply)).await.map_err(closed)?;
+        answer.await.map_err(closed)?
+    }
+}
+
+fn write_in_groups(connection: &SqliteConnection, mut queue: mpsc::Receiver<Queued>) {
+    let mut group = Vec::new();
+    while queue.blocking_recv_many(&mut group, GROUP) > 0 {
+        let (jobs, replies): (Vec<_>, Vec<_>) = group.drain(..).unzip();
+        let answers = connection
+            .write(jobs)
+            .unwrap_or_else(|error| replies.iter().map(|_| Err(error.clone())).collect());
+        for (reply, answer) in replies.into_iter().zip(answers) {
+            let _ = reply.send(answer);
+        }
+    }
+}
+
+/// One connection, whose methods block.
+#[derive(Clone)]
+pub struct SqliteConnection(Arc<Mutex<rusqlite::Connection>>);
+
+impl SqliteConnection {
+    /// The path `:memory:` makes a database that lasts as long as the connection.
+    pub fn open(path: &Path) -> Result<Self> {
+        let connection = rusqlite::Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+             PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
+             PRAGMA journal_size_limit = 16777216;",
+        )?;
+        Ok(Self(Arc::new(Mutex::new(connection))))
+    }
+
+    pub fn read(&self, job: Job) -> Result<Answer> {
+        let waited = || Err(Error::Database("a job awaited more than its queries".to_owned()));
+        job(Sql(Arc::new(self.clone()))).now_or_never().unwrap_or_else(waited)
+    }
+
+    /// Runs the jobs in one transaction. One that fails is undone, and the others stand.
+    pub fn write(&self, jobs: Vec<Job>) -> Result<Vec<Result<Answer>>> {
+        self.execute("BEGIN IMMEDIATE")?;
+        let answers: Result<_> = jobs.into_iter().map(|job| self.in_savepoint(job)).collect();
+        let answers = answers.and_then(|answers| self.execute("COMMIT").map(|()| answers));
+        if !self.0.lock().is_ok_and(|connection| connection.is_autocommit()) {
+            self.execute("ROLLBACK")?;
+        }
+        answers
+    }
+
+    /// The outer error means that the whole transaction is lost.
+    fn in_savepoint(&self, job: Job) -> Result<Result<Answer>> {
+        self.execute("SAVEPOINT job")?;
+        let answer = self.read(job);
+        if let Err(error) = &answer {
+            // After some errors, such as a full disk, SQLite has already undone everything.
+            self.execute("ROLLBACK TO job").map_err(|_| error.clone())?;
+        }
+        self.execute("RELEASE job")?;
+        Ok(answer)
+    }
+
+    fn execute(&self, sql: &str) -> Result<()> {
+        lock(&self.0).prepare_cached(sql)?.execute([])?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Connection for SqliteConnection {
+    async fn query(&self, sql: &'static str, params: &[&dyn Param]) -> Result<Vec<Row>> {
+        let connection = lock(&self.0);
+        let mut statement = connection.prepare_cached(sql)?;
+        // To SQLite `$2` is a name, and its place is where it first appears.
+        for place in 1..=statement.parameter_count() {
+            let param = statement
+                .parameter_name(place)
+                .and_then(|name| name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1))
+                .and_then(|index| params.get(index))
+                .ok_or_else(|| Error::Database(format!("a parameter is missing in `{sql}`")))?;
+            statement.raw_bind_parameter(place, ToSqlOutput::Borrowed(borrow(&param.value())))?;
+        }
+        let columns = statement.column_count();
+        let mut rows = Vec::new();
+        let mut cursor = statement.raw_query();
+        while let Some(row) = cursor.next()? {
+            let values = (0..columns).map(|column| row.get_ref(column).map(own));
+            rows.push(Row::new(values.collect::<rusqlite::Result<_>>()?));
+        }
+        Ok(rows)
+    }
+
+    async fn script(&self, sql: &'static str) -> Result<()> {
+        Ok(lock(&self.0).execute_batch(sql)?)
+    }
+
+    async fn lock_schema(&self) -> Result<()> {
+        // Every write already holds the whole database.
+        Ok(())
+    }
+}
+
+fn borrow<'a>(value: &'a Value<'_>) -> ValueRef<'a> {
+    match value {
+        Value::Null => ValueRef::Null,
+        Value::Integer(number) => ValueRef::Integer(*number),
+        Value::Text(text) => ValueRef::Text(text.as_bytes()),
+        Value::Bytes(bytes) => ValueRef::Blob(bytes),
+    }
+}
+
+fn own(value: ValueRef<'_>) -> Value<'static> {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        // Only a sum that outgrew 64 bits is stored as a real number.
+        ValueRef::Real(number) => Value::Integer(number as i64),
+        ValueRef::Text(text) => Value::Text(match std::str::from_utf8(text) {
+            Ok(text) => text.to_owned().into(),
+            Err(_) => String::from_utf8_lossy(text).into_owned().into(),
+        }),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes.to_vec().into()),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn closed(_: impl Sized) -> Error {
+    Error::Database("it is closed".to_owned())
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! What advancing a conversation reads and writes.
+
+use wakeful_journal::{
+    BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
+    Usage, UserId,
+};
+
+use crate::sql::{Sql, json};
+use crate::{Error, Result, Store, messages};
+
+/// The right to write a conversation's journal, until someone claims it again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fence {
+    pub conversation: ConversationId,
+    pub user: UserId,
+    pub bot: BotId,
+    pub epoch: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub fence: Fence,
+    pub event_seq: u64,
+    /// How many claims there have been since the last progress, this one included.
+    pub attempts: u64,
+    /// It was set aside, and no step has been committed since.
+    pub set_aside: bool,
+}
+
+/// What a decision depends on besides the journal.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Look {
+    pub name: String,
+    pub instructions: String,
+    pub model: String,
+    pub spent_today: Money,
+    pub input_seq: u64,
+    pub new_inputs: Vec<Input>,
+}
+
+/// One decision, to be committed whole.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// The number of the event before its first.
+    pub after: u64,
+    pub at: Time,
+    /// The owner's date, which spending is counted under.
+    pub day: String,
+    pub events: Vec<Event>,
+    /// Whether work was finished, as opposed to only started again.
+    pub progress: bool,
+    pub rest: Option<Rest>,
+}
+
+/// How a conversation is left when there is nothing to do for now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rest {
+    /// The latest input that the decision knew of. If there is a later one, it does not rest.
+    pub input_seq: u64,
+    pub wake_at: Option<Time>,
+    pub working: bool,
+    pub background: u64,
+    /// Whether the server must advance it when it next starts.
+    pub unfinished: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Committed {
+    pub rested: bool,
+    pub message_seq: u64,
+}
+
+impl Store {
+    /// Takes the conversation over from whoever had it, and counts the attempt before any work.
+    pub async fn claim(&self, conversation: &ConversationId) -> Result<Claim> {
+        let conversation = conversation.clone();
+        self.write(move |sql| async move {
+            let claim = "UPDATE conversations
+                         SET epoch = epoch + 1, attempts = attempts + 1, unfinished = 1, wake_at = NULL
+                         WHERE id = $1 RETURNING user_id, bot_id, epoch, event_seq, attempts, set_aside";
+            let mut row = sql.row(claim, &[&conversation]).await?.ok_or(Error::Fenced)?;
+            let fence = Fence { conversation, user: row.next()?, bot: row.next()?, epoch: row.next()? };
+            Ok(Claim { fence, event_seq: row.next()?, attempts: row.next()?, set_aside: row.next()? })
+        })
+        .await
+    }
+
+    /// The entries from the opening of the current window on.
+    pub async fn window(&self, conversation: &ConversationId) -> Result<Vec<Entry>> {
+        let conversation = conversation.clone();
+        self.read(move |sql| async move {
+            let select = "SELECT window_seq FROM conversations WHERE id = $1";
+            let from: Option<u64> = sql.value(select, &[&conversation]).await?;
+            entries(&sql, &conversation, from.ok_or(Error::Fenced)?).await
+        })
+        .await
+    }
+
+    /// The whole journal, from the entry numbered `from` on.
+    pub async fn journal(&self, conversation: &ConversationId, from: u64) -> Result<Vec<Entry>> {
+        let conversation = conversation.clone();
+        self.read(move |sql| async move { entries(&sql, &conversation, from).await }).await
+    }
+
+    /// `after` is the `input_seq` of the look before, or 0.
+    pub async fn look(&self, fence: &Fence, day: &str, after: u64) -> Result<Look> {
+        let (fence, day) = (fence.clone(), day.to_owned());
+        self.read(move |sql| async move {
+            let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), c.input_seq
+                          FROM conversations c JOIN bots b ON b.id = c.bot_id
+                          LEFT JOIN daily_totals t ON t.user_id = c.user_id AND t.day = $3
+                          WHERE c.id = $1 AND c.epoch = $2";
+            let row = sql.row(select, &[&fence.conversation, &fence.epoch, &day]).await?;
+            let mut row = row.ok_or(Error::Fenced)?;
+            let (name, instructions, model) = (row.next()?, row.next()?, row.next()?);
+            let (spent_today, input_seq) = (row.next()?, row.next()?);
+            let new_inputs = sql
+                .all(
+                    "SELECT source, id, at, format, body FROM inputs
+                     WHERE conversation_id = $1 AND seq > $2 AND seq <= $3 AND body IS NOT NULL ORDER BY seq",
+                    &[&fence.conversation, &after, &input_seq],
+                    |row| {
+                        let key = InputKey { source: row.next()?, id: row.next()? };
+                        Ok(Input { key, at: row.next()?, body: row.versioned()? })
+                    },
+                )
+                .await?;
+            Ok(Look { name, instructions, model, spent_today, input_seq, new_inputs })
+        })
+        .await
+    }
+
+    /// Appends the step's events and does what they say to the other tables.
+    pub async fn commit(&self, fence: &Fence, step: std::sync::Arc<Step>) -> Result<Committed> {
+        let fence = fence.clone();
+        let bodies: Vec<String> = step.events.iter().map(json).collect();
+        self.write(move |sql| async move {
+            let id = &fence.conversation;
+            let fenced = "UPDATE conversations SET event_seq = $4, set_aside = 0, working = 1,
+                              attempts = CASE WHEN $5 = 1 THEN 0 ELSE attempts END
+                          WHERE id = $1 AND epoch = $2 AND event_seq = $3 RETURNING input_seq, message_seq";
+            let last = step.after + step.events.len() as u64;
+            let row = sql.row(fenced, &[id, &fence.epoch, &step.after, &last, &step.progress]).await?;
+            let mut row = row.ok_or(Error::Fenced)?;
+            let (input_seq, mut message_seq): (u64, u64) = (row.next()?, row.next()?);
+
+            for ((seq, event), body) in (step.after + 1..).zip(&step.events).zip(&bodies) {
+                sql.run(
+                    "INSERT INTO events (conversation_id, user_id, seq, at, format, body)
+                     VALUES ($1, $2, $3, $4, $5, $6)",
+                    &[id, &fence.user, &seq, &step.at, &FORMAT, body],
+                )
+                .await?;
+                match event {
+                    Event::WindowOpened(_) => {
+                        sql.run("UPDATE conversations SET window_seq = $2 WHERE id = $1", &[id, &seq]).await?;
+                    }
+                    Event::InputTaken(key) => {
+                        let take = "UPDATE inputs SET body = NULL WHERE conversation_id = $1 AND source = $2 AND id = $3";
+                        sql.run(take, &[id, &key.source, &key.id]).await?;
+                    }
+                    Event::Sent(message) => {
+                        message_seq = messages::append(&sql, id, None, step.at, message).await?;
+                    }
+                    Event::ModelChosen { name } => {
+                        sql.run("UPDATE bots SET model = $2 WHERE id = $1", &[&fence.bot, name]).await?;
+                    }
+                    Event::ModelReplied { usage, cost, .. } => {
+                        spend(&sql, &fence, &step.day, usage, *cost).await?;
+                    }
+                    _ => {}
+                }
+            }
+
+            // The row is locked, so no input can slip in between this check and the commit.
+            let rest = step.rest.filter(|rest| rest.input_seq == input_seq);
+            if let Some(rest) = rest {
+                sql.run(
+                    "UPDATE conversations SET wake_at = $2, working = $3, background = $4, unfinished = $5, attempts = 0
+                     WHERE id = $1",
+                    &[id, &rest.wake_at, &rest.working, &rest.background, &rest.unfinished],
+                )
+                .await?;
+            }
+            Ok(Committed { rested: rest.is_some(), message_seq })
+        })
+        .await
+    }
+
+    /// Leaves the conversation alone until its next input, and tells its owner why.
+    pub async fn set_aside(&self, fence: &Fence, at: Time, why: String) -> Result<u64> {
+        let fence = fence.clone();
+        self.write(move |sql| async move {
+            let set_aside =
+                "UPDATE conversations SET set_aside = 1, working = 0, unfinished = 0, attempts = 0
+                             WHERE id = $1 AND epoch = $2 RETURNING id";
+            sql.row(set_aside, &[&fence.conversation, &fence.epoch]).await?.ok_or(Error::Fenced)?;
+            messages::append(&sql, &fence.conversation, None, at, &Message::new(Role::System, why))
+                .await
+        })
+        .await
+    }
+}
+
+async fn entries(sql: &Sql, conversation: &ConversationId, from: u64) -> Result<Vec<Entry>> {
+    sql.all(
+        "SELECT seq, at, format, body FROM events WHERE conversation_id = $1 AND seq >= $2 ORDER BY seq",
+        &[conversation, &from],
+        |row| Ok(Entry { seq: row.next()?, at: row.next()?, event: row.versioned()? }),
+    )
+    .await
+}
+
+async fn spend(sql: &Sql, fence: &Fence, day: &str, usage: &Usage, cost: Money) -> Result<()> {
+    sql.run(
+        "INSERT INTO spending (user_id, day, bot_id, input_tokens, cached_tokens, output_tokens, cost)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT (user_id, day, bot_id) DO UPDATE SET
+             input_tokens = spending.input_tokens + $4, cached_tokens = spending.cached_tokens + $5,
+             output_tokens = spending.output_tokens + $6, cost = spending.cost + $7",
+        &[&fence.user, &day, &fence.bot, &usage.input(), &usage.cache_read, &usage.output, &cost],
+    )
+    .await?;
+    sql.run(
+        "INSERT INTO daily_totals (user_id, day, cost) VALUES ($1, $2, $3)
+         ON CONFLICT (user_id, day) DO UPDATE SET cost = daily_totals.cost + $3",
+        &[&fence.user, &day, &cost],
+    )
+    .await
+}
