@@ -1,6 +1,102 @@
-//! Steps, effects and the embedded driver.
+//! Runs what `turn` decides: commits each step, then starts its effects.
+//!
+//! [`Engine::accept`] is the way in. A driver calls [`Engine::advance`] for each conversation that
+//! has something to do; [`drive`] is the one for a single server.
 
+mod advance;
+mod clock;
+mod driver;
+mod effects;
+mod preview;
+mod signal;
 mod tool;
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::{broadcast, mpsc};
+use wakeful_journal::{Body, ConversationId, Fault, Input, InputKey, UserId};
+use wakeful_store::{Accepted, Error, Store};
+use wakeful_turn::Setup;
+use wakeful_turn::model::{Completion, Fragment, ImageData, Prompt};
+
+pub use advance::MAX_ATTEMPTS;
+pub use clock::{Clock, SystemClock};
+pub use driver::drive;
+pub use signal::{News, Signal};
 pub use tool::{CallContext, Registry, Site, Tool};
 pub use wakeful_turn::ToolResult;
+
+#[async_trait]
+pub trait Models: Send + Sync {
+    /// Makes one attempt. Dropping the future cancels it.
+    async fn complete(
+        &self,
+        name: &str,
+        prompt: &Prompt,
+        images: &ImageData,
+        on_fragment: &mut (dyn for<'a> FnMut(Fragment<'a>) + Send),
+    ) -> Result<Completion, Fault>;
+}
+
+/// What an engine is made of.
+pub struct Parts {
+    pub store: Store,
+    pub models: Arc<dyn Models>,
+    pub tools: Registry,
+    pub clock: Arc<dyn Clock>,
+    /// Its `tools` are the registry's.
+    pub setup: Setup,
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    parts: Arc<Parts>,
+    watches: Arc<effects::Watches>,
+    wake_ups: mpsc::UnboundedSender<ConversationId>,
+    signals: broadcast::Sender<Signal>,
+}
+
+/// The conversations that have new inputs, for the driver.
+pub struct WakeUps(mpsc::UnboundedReceiver<ConversationId>);
+
+impl Engine {
+    pub fn new(parts: Parts) -> (Self, WakeUps) {
+        let (wake_ups, receiver) = mpsc::unbounded_channel();
+        let signals = broadcast::Sender::new(signal::BACKLOG);
+        (
+            Self { parts: Arc::new(parts), watches: Arc::default(), wake_ups, signals },
+            WakeUps(receiver),
+        )
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.parts.setup
+    }
+
+    /// Puts an input in the inbox. Once this returns `Ok`, it will be handled whatever happens.
+    pub async fn accept(
+        &self,
+        user: &UserId,
+        conversation: &ConversationId,
+        key: InputKey,
+        body: Body,
+    ) -> Result<Accepted, Error> {
+        let (engine, user, conversation) = (self.clone(), user.clone(), conversation.clone());
+        let input = Input { key, at: self.parts.clock.now(), body };
+        // In a task of its own, or a client that hangs up after the commit would lose the wake-up.
+        let task = tokio::spawn(async move {
+            let accepted = engine.parts.store.accept(&user, &conversation, input).await;
+            let is_new = accepted.as_ref().is_ok_and(|accepted| !accepted.repeat);
+            // A commit whose answer was lost may have happened.
+            if is_new || accepted.as_ref().is_err_and(Error::is_passing) {
+                let _ = engine.wake_ups.send(conversation.clone());
+            }
+            if is_new {
+                engine.signal(&user, &conversation, News::Changed);
+            }
+            accepted
+        });
+        task.await.map_err(|error| Error::Database(error.to_string()))?
+    }
+}

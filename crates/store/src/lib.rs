@@ -23,7 +23,7 @@ pub use inbox::{Accepted, MAX_WAITING_INPUTS};
 pub use messages::{Conversation, StoredMessage};
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
-pub use step::{Claim, Committed, Fence, Look, Rest, Step};
+pub use step::{Claim, Fence, Look, Rest, Step};
 
 use sql::Sql;
 

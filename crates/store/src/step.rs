@@ -1,5 +1,7 @@
 //! What advancing a conversation reads and writes.
 
+use std::sync::Arc;
+
 use wakeful_journal::{
     BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
     Usage, UserId,
@@ -64,12 +66,6 @@ pub struct Rest {
     pub unfinished: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Committed {
-    pub rested: bool,
-    pub message_seq: u64,
-}
-
 impl Store {
     /// Takes the conversation over from whoever had it, and counts the attempt before any work.
     pub async fn claim(&self, conversation: &ConversationId) -> Result<Claim> {
@@ -78,7 +74,7 @@ impl Store {
             let claim = "UPDATE conversations
                          SET epoch = epoch + 1, attempts = attempts + 1, unfinished = 1, wake_at = NULL
                          WHERE id = $1 RETURNING user_id, bot_id, epoch, event_seq, attempts, set_aside";
-            let mut row = sql.row(claim, &[&conversation]).await?.ok_or(Error::Fenced)?;
+            let mut row = sql.row(claim, &[&conversation]).await?.ok_or(Error::NotFound("conversation"))?;
             let fence = Fence { conversation, user: row.next()?, bot: row.next()?, epoch: row.next()? };
             Ok(Claim { fence, event_seq: row.next()?, attempts: row.next()?, set_aside: row.next()? })
         })
@@ -130,19 +126,19 @@ impl Store {
         .await
     }
 
-    /// Appends the step's events and does what they say to the other tables.
-    pub async fn commit(&self, fence: &Fence, step: std::sync::Arc<Step>) -> Result<Committed> {
+    /// Appends the step's events and does what they say to the other tables. Returns whether
+    /// the conversation has come to rest.
+    pub async fn commit(&self, fence: &Fence, step: Arc<Step>) -> Result<bool> {
         let fence = fence.clone();
         let bodies: Vec<String> = step.events.iter().map(json).collect();
         self.write(move |sql| async move {
             let id = &fence.conversation;
             let fenced = "UPDATE conversations SET event_seq = $4, set_aside = 0, working = 1,
                               attempts = CASE WHEN $5 = 1 THEN 0 ELSE attempts END
-                          WHERE id = $1 AND epoch = $2 AND event_seq = $3 RETURNING input_seq, message_seq";
+                          WHERE id = $1 AND epoch = $2 AND event_seq = $3 RETURNING input_seq";
             let last = step.after + step.events.len() as u64;
             let row = sql.row(fenced, &[id, &fence.epoch, &step.after, &last, &step.progress]).await?;
-            let mut row = row.ok_or(Error::Fenced)?;
-            let (input_seq, mut message_seq): (u64, u64) = (row.next()?, row.next()?);
+            let input_seq: u64 = row.ok_or(Error::Fenced)?.next()?;
 
             for ((seq, event), body) in (step.after + 1..).zip(&step.events).zip(&bodies) {
                 sql.run(
@@ -160,7 +156,7 @@ impl Store {
                         sql.run(take, &[id, &key.source, &key.id]).await?;
                     }
                     Event::Sent(message) => {
-                        message_seq = messages::append(&sql, id, None, step.at, message).await?;
+                        messages::append(&sql, id, None, step.at, message).await?;
                     }
                     Event::ModelChosen { name } => {
                         sql.run("UPDATE bots SET model = $2 WHERE id = $1", &[&fence.bot, name]).await?;
@@ -182,7 +178,7 @@ impl Store {
                 )
                 .await?;
             }
-            Ok(Committed { rested: rest.is_some(), message_seq })
+            Ok(rest.is_some())
         })
         .await
     }

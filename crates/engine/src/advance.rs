@@ -1,0 +1,188 @@
+//! Look, decide, commit, act: repeated until the conversation rests.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+use wakeful_journal::{ConversationId, Event, Input, Time};
+use wakeful_store::{Claim, Error, Fence, Rest, Step};
+use wakeful_turn::{Effect, Outcome, Profile, Situation, Start, State, decide};
+
+use crate::clock::{pause_after, sleep_until_any};
+use crate::effects::Running;
+use crate::{Engine, News};
+
+/// Work that has been picked up this many times without getting anywhere is set aside.
+pub const MAX_ATTEMPTS: u64 = 5;
+
+impl Engine {
+    /// Works on a conversation until it rests, and returns when it wants to be advanced again.
+    ///
+    /// `nudge` says that the inbox has something new. `on_progress` is called whenever a piece of
+    /// work is finished. Dropping the future is as safe as a crash.
+    pub async fn advance(
+        &self,
+        conversation: &ConversationId,
+        nudge: &Notify,
+        on_progress: &mut (dyn FnMut() + Send),
+    ) -> Result<Option<Time>, Error> {
+        let claim = self.parts.store.claim(conversation).await?;
+        let why = if claim.attempts > MAX_ATTEMPTS {
+            format!(
+                "This work was set aside: it was cut off {MAX_ATTEMPTS} times at the same step, and may \
+                 be what stops the server. Send a message to go on without that step."
+            )
+        } else {
+            match self.work(&claim, nudge, on_progress).await {
+                Err(error @ Error::Unreadable(_)) => {
+                    format!(
+                        "This conversation was set aside. {error} Send a message to go on with a fresh context."
+                    )
+                }
+                other => return other,
+            }
+        };
+        tracing::error!(%conversation, "{why}");
+        self.parts.store.set_aside(&claim.fence, self.parts.clock.now(), why).await?;
+        self.signal(&claim.fence.user, conversation, News::Changed);
+        Ok(None)
+    }
+
+    async fn work(
+        &self,
+        claim: &Claim,
+        nudge: &Notify,
+        on_progress: &mut (dyn FnMut() + Send),
+    ) -> Result<Option<Time>, Error> {
+        let mut advance = Advance {
+            engine: self,
+            fence: &claim.fence,
+            state: self.load(claim).await?,
+            start: if claim.set_aside { Start::AfterSettingAside } else { Start::Cold },
+            inbox: Vec::new(),
+            input_seq: 0,
+        };
+        let mut running = Running::new(self, &claim.fence);
+        let mut outcomes = Vec::new();
+        loop {
+            let stepped = advance.step(outcomes).await?;
+            if stepped.progress {
+                on_progress();
+            }
+            running.match_with(&advance.state);
+            outcomes = match stepped.next {
+                Next::Rest => return Ok(stepped.wake_at),
+                Next::LookAgain => Vec::new(),
+                Next::Wait => tokio::select! {
+                    biased;
+                    outcomes = running.outcomes() => outcomes,
+                    () = nudge.notified() => Vec::new(),
+                    () = sleep_until_any(&*self.parts.clock, stepped.wake_at) => Vec::new(),
+                },
+            };
+        }
+    }
+
+    async fn load(&self, claim: &Claim) -> Result<State, Error> {
+        let conversation = &claim.fence.conversation;
+        match self.persist(|| self.parts.store.window(conversation)).await {
+            Ok(entries) => Ok(State::fold(conversation.clone(), entries)),
+            // The owner has been told, and has chosen to go on.
+            Err(Error::Unreadable(_)) if claim.set_aside => {
+                Ok(State::blank(conversation.clone(), claim.event_seq))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Outlasts a full disk or a lost connection, so that a result in hand is not thrown away.
+    pub(crate) async fn persist<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut failures = 0;
+        loop {
+            match attempt().await {
+                Err(error) if error.is_passing() => tracing::warn!("{error} Trying again."),
+                other => return other,
+            }
+            self.parts.clock.sleep_until(self.parts.clock.now() + pause_after(failures)).await;
+            failures += 1;
+        }
+    }
+}
+
+struct Advance<'a> {
+    engine: &'a Engine,
+    fence: &'a Fence,
+    state: State,
+    start: Start,
+    /// The inputs up to `input_seq` that have not been taken.
+    inbox: Vec<Input>,
+    input_seq: u64,
+}
+
+struct Stepped {
+    next: Next,
+    wake_at: Option<Time>,
+    progress: bool,
+}
+
+enum Next {
+    Wait,
+    /// It would have rested, but an input came just before the commit.
+    LookAgain,
+    Rest,
+}
+
+impl Advance<'_> {
+    async fn step(&mut self, outcomes: Vec<Outcome>) -> Result<Stepped, Error> {
+        let (engine, fence, parts) = (self.engine, self.fence, &self.engine.parts);
+        let day = parts.setup.day(parts.clock.now());
+        let look = engine.persist(|| parts.store.look(fence, &day, self.input_seq)).await?;
+        self.input_seq = look.input_seq;
+        self.inbox.extend(look.new_inputs);
+
+        let (after, now) = (self.state.seq(), parts.clock.now());
+        let situation = Situation {
+            now,
+            start: std::mem::replace(&mut self.start, Start::Warm),
+            setup: &parts.setup,
+            bot: Profile { name: &look.name, instructions: &look.instructions, model: &look.model },
+            spent_today: look.spent_today,
+            inbox: &self.inbox,
+        };
+        let decision = decide(&mut self.state, &situation, outcomes);
+        for event in &decision.events {
+            if let Event::InputTaken(key) = event {
+                self.inbox.retain(|input| input.key != *key);
+            }
+        }
+
+        let (wake_at, progress) = (decision.wake_at, decision.is_progress());
+        let rest = self.rest(wake_at);
+        let mut next = Next::Wait;
+        if rest.is_some() || !decision.events.is_empty() {
+            let step =
+                Arc::new(Step { after, at: now, day, events: decision.events, progress, rest });
+            let rested = engine.persist(|| parts.store.commit(fence, Arc::clone(&step))).await?;
+            engine.signal(&fence.user, &fence.conversation, News::Changed);
+            if rest.is_some() {
+                next = if rested { Next::Rest } else { Next::LookAgain };
+            }
+        }
+        Ok(Stepped { next, wake_at, progress })
+    }
+
+    /// None while something is running whose outcome has to be waited for.
+    fn rest(&self, wake_at: Option<Time>) -> Option<Rest> {
+        let state = &self.state;
+        state.effects().iter().all(|effect| matches!(effect, Effect::Watch(_))).then(|| Rest {
+            input_seq: self.input_seq,
+            wake_at,
+            working: state.is_working(),
+            background: state.background() as u64,
+            // After a restart, watches have to be set again, and new settings may end a hold.
+            unfinished: state.background() > 0 || state.is_held(),
+        })
+    }
+}

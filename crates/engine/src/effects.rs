@@ -1,0 +1,236 @@
+//! Keeps running just those effects that the committed state asks for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::task::{AbortHandle, JoinSet};
+use wakeful_journal::{Body, CallId, ConversationId, InputKey, OpenCall, Output, Phase};
+use wakeful_store::{Error, Fence};
+use wakeful_turn::model::{ImageData, Prompt};
+use wakeful_turn::{Effect, Outcome, State, ToolResult};
+
+use crate::preview::Preview;
+use crate::{CallContext, Engine, News};
+
+/// How long the computer may take to wake, and to answer a stop or a release.
+const PREPARE_LIMIT: Duration = Duration::from_mins(2);
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+
+/// The tasks that wait for background calls. They outlive an advance.
+pub(crate) type Watches = Mutex<BTreeMap<ConversationId, BTreeMap<CallId, AbortHandle>>>;
+
+/// One advance's effects. They end with it.
+pub(crate) struct Running<'a> {
+    engine: &'a Engine,
+    fence: &'a Fence,
+    tasks: JoinSet<(Effect, Outcome)>,
+    wanted: BTreeMap<Effect, AbortHandle>,
+}
+
+impl<'a> Running<'a> {
+    pub fn new(engine: &'a Engine, fence: &'a Fence) -> Self {
+        Self { engine, fence, tasks: JoinSet::new(), wanted: BTreeMap::new() }
+    }
+
+    pub fn match_with(&mut self, state: &State) {
+        let effects = state.effects();
+        self.wanted
+            .extract_if(.., |effect, _| !effects.contains(effect))
+            .for_each(|(_, task)| task.abort());
+
+        let mut watched = BTreeSet::new();
+        for effect in effects {
+            if let Effect::Watch(call) = effect {
+                watched.insert(call);
+            } else if !self.wanted.contains_key(&effect)
+                && let Some(work) = self.work(state, &effect)
+            {
+                let key = effect.clone();
+                self.wanted.insert(effect, self.tasks.spawn(work.map(|outcome| (key, outcome))));
+            }
+        }
+        self.match_watches(state, &watched);
+    }
+
+    /// Waits for one outcome, and returns it with any others that are ready.
+    pub async fn outcomes(&mut self) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        while outcomes.is_empty() {
+            let Some(first) = self.tasks.join_next().await else {
+                return std::future::pending().await;
+            };
+            for ended in
+                std::iter::once(first).chain(std::iter::from_fn(|| self.tasks.try_join_next()))
+            {
+                match ended {
+                    Ok((effect, outcome)) => {
+                        outcomes.extend(self.wanted.remove(&effect).map(|_| outcome))
+                    }
+                    // A panic is a crash of this one conversation, and is recovered from like any.
+                    Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                    Err(_) => {}
+                }
+            }
+        }
+        outcomes
+    }
+
+    fn work(&self, state: &State, effect: &Effect) -> Option<BoxFuture<'static, Outcome>> {
+        Some(match effect {
+            Effect::Ask(_) => {
+                let (model, prompt) = state.request()?;
+                ask(self.engine.clone(), self.fence.clone(), model, prompt).boxed()
+            }
+            Effect::Prepare(id) => self.call(state, id)?.prepare().boxed(),
+            Effect::Run(id) => self.call(state, id)?.run_to_end().boxed(),
+            Effect::Stop(id) => self.call(state, id)?.stop().boxed(),
+            Effect::Release(id) => self.call(state, id)?.release().boxed(),
+            Effect::Watch(_) => return None,
+        })
+    }
+
+    fn match_watches(&self, state: &State, watched: &BTreeSet<CallId>) {
+        let mut all = self.engine.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watches = all.remove(&self.fence.conversation).unwrap_or_default();
+        watches.extract_if(.., |id, _| !watched.contains(id)).for_each(|(_, task)| task.abort());
+        for id in watched {
+            if !watches.contains_key(id)
+                && let Some(call) = self.call(state, id)
+            {
+                watches.insert(id.clone(), tokio::spawn(call.watch()).abort_handle());
+            }
+        }
+        if !watches.is_empty() {
+            all.insert(self.fence.conversation.clone(), watches);
+        }
+    }
+
+    fn call(&self, state: &State, id: &CallId) -> Option<Call> {
+        let open = state.call(id)?.clone();
+        let context = CallContext {
+            user: self.fence.user.clone(),
+            conversation: self.fence.conversation.clone(),
+            id: id.clone(),
+            generation: open.generation.clone(),
+        };
+        Some(Call { engine: self.engine.clone(), open, context })
+    }
+}
+
+async fn ask(engine: Engine, fence: Fence, model: String, prompt: Prompt) -> Outcome {
+    let mut images = ImageData::new();
+    for file in prompt.images().map(|image| image.file.clone()).collect::<BTreeSet<_>>() {
+        if let Ok(Some(bytes)) =
+            engine.persist(|| engine.parts.store.picture(&fence.user, &file)).await
+        {
+            images.insert(file, bytes);
+        }
+    }
+    let mut preview = Preview::default();
+    let mut show = |fragment: wakeful_turn::model::Fragment<'_>| {
+        if let Some(text) = preview.add(fragment) {
+            engine.signal(&fence.user, &fence.conversation, News::Preview(text));
+        }
+    };
+    let started = engine.parts.clock.now();
+    let answer = engine.parts.models.complete(&model, &prompt, &images, &mut show).await;
+    let (conversation, ms) =
+        (&fence.conversation, engine.parts.clock.now().since(started).as_millis());
+    match &answer {
+        Ok(completion) => {
+            let usage = completion.usage.unwrap_or_default();
+            let (input, cached, output) = (usage.input(), usage.cache_read, usage.output);
+            tracing::info!(%conversation, model, ms, input, cached, output, "model replied");
+        }
+        Err(fault) => {
+            tracing::warn!(%conversation, model, ms, detail = fault.detail, "model failed")
+        }
+    }
+    Outcome::Answered(answer)
+}
+
+struct Call {
+    engine: Engine,
+    open: OpenCall,
+    context: CallContext,
+}
+
+impl Call {
+    async fn prepare(self) -> Outcome {
+        let generation = match self.site() {
+            Some(site) => self.within(PREPARE_LIMIT, site.prepare(&self.context)).await,
+            None => None,
+        };
+        let late = || {
+            Err("Not run: the computer did not wake. Ask your owner to run `wakeful doctor`."
+                .to_owned())
+        };
+        Outcome::Prepared(self.open.id, generation.unwrap_or_else(late))
+    }
+
+    async fn run_to_end(self) -> Outcome {
+        let result = self.run().await;
+        Outcome::Ended(self.open.id, result)
+    }
+
+    async fn watch(self) {
+        let body = Body::CallEnded { call: self.open.id.clone(), output: self.run().await.output };
+        let CallContext { user, conversation, id, .. } = &self.context;
+        let accept = || {
+            self.engine.accept(user, conversation, InputKey::new("call", id.as_str()), body.clone())
+        };
+        while self.engine.persist(accept).await == Err(Error::InboxFull) {
+            let clock = &self.engine.parts.clock;
+            clock.sleep_until(clock.now() + ANSWER_LIMIT).await;
+        }
+    }
+
+    async fn stop(self) -> Outcome {
+        let output = match self.site() {
+            Some(site) => self.within(ANSWER_LIMIT, site.stop(&self.context)).await,
+            None => None,
+        };
+        let silent = "The computer did not confirm the stop, so the outcome is unknown. Check what is still running.";
+        tracing::info!(tool = self.open.tool, call = %self.open.id, "tool stopped");
+        Outcome::Ended(self.open.id, output.unwrap_or_else(|| Output::unknown(silent)).into())
+    }
+
+    async fn release(self) -> Outcome {
+        if let Some(site) = self.site() {
+            self.within(ANSWER_LIMIT, site.release(&self.context)).await;
+        }
+        Outcome::Released(self.open.id)
+    }
+
+    async fn run(&self) -> ToolResult {
+        let OpenCall { id, tool, version, arguments, phase, .. } = &self.open;
+        let Some(runner) = self.engine.parts.tools.runner(tool, *version) else {
+            return Output::unknown(format!(
+                "`{tool}` is no longer available, so the outcome is unknown."
+            ))
+            .into();
+        };
+        let result = (runner.run)(self.context.clone(), arguments).await;
+        if let Phase::Running { since } = phase {
+            let ms = self.engine.parts.clock.now().since(*since).as_millis();
+            tracing::info!(tool, version, call = %id, ms, failed = result.output.is_error, "tool ran");
+        }
+        result
+    }
+
+    fn site(&self) -> Option<&dyn crate::Site> {
+        self.engine.parts.tools.runner(&self.open.tool, self.open.version)?.site.as_deref()
+    }
+
+    async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let clock = &self.engine.parts.clock;
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = clock.sleep_until(clock.now() + limit) => None,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Tool calls: commit `started`, act, commit `settled`, and what happens when that is cut short.
+
+use wakeful_journal::{
+    CallId, Event, Generation, OpenCall, Origin, Output, Phase, Recovery, StopCause, Time,
+};
+
+use crate::ToolResult;
+use crate::decide::Decider;
+use crate::trim::shorten;
+
+/// Of a call's arguments, when a note or a message names the call.
+const ARGUMENTS_SHOWN: usize = 200;
+
+impl Decider<'_> {
+    /// Starts the calls that are ready. One that runs on the computer waits to be `prepared`.
+    pub fn start_calls(&mut self, prepared: Vec<(CallId, Result<Generation, String>)>) {
+        for (call, generation) in prepared {
+            if self.state.call(&call).is_some_and(|call| call.phase == Phase::Queued) {
+                match generation {
+                    Ok(generation) => {
+                        self.record(Event::CallStarted { call, generation: Some(generation) })
+                    }
+                    Err(why) => self.settle(&call, Output::error(why)),
+                }
+            }
+        }
+        let ready =
+            self.state.ready_calls().filter(|call| call.conduct.recovery != Recovery::Reattach);
+        for call in ready.map(|call| call.id.clone()).collect::<Vec<_>>() {
+            self.record(Event::CallStarted { call, generation: None });
+        }
+    }
+
+    pub fn take_result(&mut self, id: &CallId, result: ToolResult) {
+        // A background call that was stopped ends twice: for its watcher, and for the stop.
+        let Some(call) = self.state.call(id).filter(|call| call.phase != Phase::Settled).cloned()
+        else {
+            return;
+        };
+        let ToolResult { mut output, messages, ends_turn } = result;
+        if output.text.trim().is_empty() {
+            "(no output)".clone_into(&mut output.text);
+        }
+        if call.phase == Phase::Stopping(StopCause::Timeout) {
+            output.text = format!("{}\n{}", timed_out(&call), output.text);
+            output.is_error = true;
+        }
+        messages.into_iter().for_each(|message| self.record(Event::Sent(message)));
+        if output.is_unknown {
+            self.tell_owner(format!(
+                "The outcome of {} is unknown: it was cut off, and may or may not have taken effect. \
+                 It was not run again, so check before asking for it again.",
+                describe(&call)
+            ));
+        }
+        let note = call.background.then(|| {
+            let (stamp, what) = (self.setup.stamp(self.now), describe(&call));
+            format!("{stamp} The background call {what} has ended:\n{}", output.text)
+        });
+        self.record(Event::CallSettled { call: call.id, output, ends_turn });
+        if let Some(note) = note {
+            let is_unwanted = call.phase == Phase::Stopping(StopCause::Unwanted);
+            self.tell_model(if is_unwanted { Origin::Note } else { Origin::Other }, &note);
+        }
+    }
+
+    /// Deals with the calls that were running when the server last stopped.
+    pub fn recover_calls(&mut self) {
+        for call in
+            self.calls_where(|call| !call.background && matches!(call.phase, Phase::Running { .. }))
+        {
+            if call.conduct.recovery == Recovery::Never {
+                self.settle(&call.id, unknown("The server restarted during this call."));
+            } else {
+                self.record(Event::CallStarted { call: call.id, generation: call.generation });
+            }
+        }
+    }
+
+    /// Clears the way for the owner's message. Quick calls that have started are waited for.
+    pub fn interrupt_calls(&mut self) {
+        for call in self.calls_where(|call| !call.background) {
+            match call.phase {
+                Phase::Queued => {
+                    let why = "Not run: your owner wrote first. Make the call again if it is still wanted.";
+                    self.settle(&call.id, Output::error(why));
+                }
+                Phase::Running { .. } if call.conduct.background_after.is_some() => {
+                    self.move_to_background(call.id)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Returns whether there was any to stop.
+    pub fn stop_calls(&mut self, which: impl Fn(&OpenCall) -> bool) -> bool {
+        let is_over = |call: &OpenCall| {
+            matches!(call.phase, Phase::Settled | Phase::Stopping(StopCause::Unwanted))
+        };
+        let calls = self.calls_where(|call| which(call) && !is_over(call));
+        calls.iter().for_each(|call| self.stop_call(call, StopCause::Unwanted));
+        !calls.is_empty()
+    }
+
+    /// Moves slow calls to the background, and stops those that are out of time.
+    pub fn time_calls(&mut self) {
+        let now = self.now;
+        let has_come = |time: Option<Time>| time.is_some_and(|time| time <= now);
+        for call in self.calls_where(|call| has_come(timeout_at(call))) {
+            self.stop_call(&call, StopCause::Timeout);
+        }
+        for call in self.calls_where(|call| has_come(background_at(call))) {
+            self.move_to_background(call.id);
+        }
+    }
+
+    pub fn next_call_deadline(&self) -> Option<Time> {
+        self.state
+            .work
+            .calls
+            .iter()
+            .flat_map(|call| [timeout_at(call), background_at(call)])
+            .flatten()
+            .min()
+    }
+
+    fn stop_call(&mut self, call: &OpenCall, cause: StopCause) {
+        let what = match cause {
+            StopCause::Unwanted => "This call was stopped.".to_owned(),
+            StopCause::Timeout => timed_out(call),
+        };
+        match (call.phase, call.conduct.recovery) {
+            (Phase::Queued, _) => {
+                self.settle(&call.id, Output::error("Not run: the work was stopped first."))
+            }
+            (_, Recovery::Retry) => self.settle(&call.id, Output::error(what)),
+            (_, Recovery::Never) => self.settle(&call.id, unknown(&what)),
+            (_, Recovery::Reattach) => {
+                self.record(Event::CallStopping { call: call.id.clone(), cause })
+            }
+        }
+    }
+
+    fn move_to_background(&mut self, call: CallId) {
+        let text = "Still running, now in the background. Its result will wake you, so do not poll \
+                    for it or start it again. Go on with other work, or end your turn.";
+        self.record(Event::CallBackgrounded { call, output: Output::text(text) });
+    }
+
+    fn settle(&mut self, call: &CallId, output: Output) {
+        self.take_result(call, output.into());
+    }
+
+    fn calls_where(&self, test: impl Fn(&OpenCall) -> bool) -> Vec<OpenCall> {
+        self.state.work.calls.iter().filter(|call| test(call)).cloned().collect()
+    }
+}
+
+fn timeout_at(call: &OpenCall) -> Option<Time> {
+    let Phase::Running { since } = call.phase else { return None };
+    Some(since + call.conduct.timeout)
+}
+
+fn background_at(call: &OpenCall) -> Option<Time> {
+    let Phase::Running { since } = call.phase else { return None };
+    Some(since + call.conduct.background_after.filter(|_| !call.background)?)
+}
+
+fn timed_out(call: &OpenCall) -> String {
+    let seconds = call.conduct.timeout.as_secs();
+    format!(
+        "This call was stopped at its time limit of {seconds} seconds. Try it in smaller parts."
+    )
+}
+
+fn unknown(what: &str) -> Output {
+    Output::unknown(format!(
+        "{what} Its outcome is unknown, and it was not run again. Check whether it took effect \
+         before you repeat it."
+    ))
+}
+
+fn describe(call: &OpenCall) -> String {
+    format!("`{} {}`", call.tool, shorten(&call.arguments, ARGUMENTS_SHOWN).replace('\n', " "))
+}

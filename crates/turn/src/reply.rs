@@ -1,0 +1,176 @@
+//! Checks a model's reply, so that only what every provider would take back is stored, and only
+//! whole calls are run.
+
+use std::collections::BTreeSet;
+
+use wakeful_journal::{
+    Block, Call, CallId, Event, Exit, Item, Message, Money, Output, Role, Usage,
+};
+
+use crate::decide::Decider;
+use crate::model::{Completion, Finish, Piece};
+use crate::state::{Asking, calls};
+use crate::{ToolInfo, size};
+
+/// In one reply. Those past it are refused.
+const MAX_CALLS: usize = 32;
+/// The longest tool name and call id that all providers take.
+const MAX_NAME: usize = 64;
+const MAX_WIRE_ID: usize = 40;
+
+impl<'a> Decider<'a> {
+    pub fn take_reply(&mut self, completion: Completion) {
+        let Asking::Now { model, .. } = &self.state.asking else { return };
+        let price = self.setup.model(model).and_then(|model| model.price);
+        let Completion { mut pieces, finish, usage, cost } = completion;
+        if finish == Finish::Declined {
+            pieces.clear();
+        }
+        let (blocks, verdicts) = self.check(pieces, finish);
+        let text = plain_text(&blocks);
+
+        let usage = usage.filter(|usage| usage.input() > 0).unwrap_or_else(|| Usage {
+            fresh: self.state.size(),
+            output: size::blocks(&blocks),
+            ..Usage::default()
+        });
+        let cost = cost.or(price.map(|price| price.of(&usage))).unwrap_or_default();
+        self.spent_today = Money(self.spent_today.0.saturating_add(cost.0));
+        self.record(Event::ModelReplied { blocks, usage, cost });
+
+        if finish == Finish::Declined {
+            let why =
+                "The model declined to answer. Put it another way, or send /new to start afresh.";
+            return self.give_up(Exit::Failed, why.to_owned());
+        }
+        if verdicts.is_empty() {
+            return self.finish_with(text);
+        }
+        for (call, verdict) in verdicts {
+            self.record(match verdict {
+                Ok(tool) => {
+                    Event::CallPlanned { call, version: tool.spec.version, conduct: tool.conduct }
+                }
+                Err(why) => {
+                    Event::CallSettled { call, output: Output::error(why), ends_turn: false }
+                }
+            });
+        }
+    }
+
+    /// The model made no call. Its text is private, unless the owner would otherwise get nothing.
+    fn finish_with(&mut self, text: String) {
+        let Some(turn) = self.turn() else { return };
+        if !turn.for_owner || turn.has_sent {
+            self.end_turn(Exit::Done);
+        } else if !text.is_empty() {
+            self.record(Event::Sent(Message::new(Role::Bot, text)));
+            self.end_turn(Exit::Done);
+        } else if turn.empty_replies > 1 {
+            let why = "The model returned an empty reply, twice. Send a message to try again, or \
+                       change the model with /model.";
+            self.give_up(Exit::Failed, why.to_owned());
+        }
+    }
+
+    /// Returns the blocks to keep, and for each call its tool or the reason that it cannot run.
+    fn check(&self, pieces: Vec<Piece>, finish: Finish) -> (Vec<Block>, Vec<Verdict<'a>>) {
+        let mut wire_ids = self.wire_ids();
+        let (mut blocks, mut verdicts) = (Vec::new(), Vec::new());
+        for piece in pieces {
+            match piece {
+                Piece::Text { text, .. } if text.trim().is_empty() => {}
+                Piece::Text { text, extra } => blocks.push(Block::Text { text, extra }),
+                Piece::Opaque(json) => blocks.push(Block::Opaque(json)),
+                Piece::Call { id: given_id, tool, arguments, extra } => {
+                    let id =
+                        CallId::at(&self.state.conversation, self.state.seq + 1, verdicts.len());
+                    let is_usable =
+                        is_name(&given_id, MAX_WIRE_ID) && wire_ids.insert(given_id.clone());
+                    let wire_id = if is_usable { given_id } else { id.to_string() };
+                    let arguments = whole_arguments(arguments, finish);
+                    let verdict = match &arguments {
+                        Err(why) => Err((*why).to_owned()),
+                        Ok(_) if verdicts.len() >= MAX_CALLS => Err(format!(
+                            "Not run: a reply may have {MAX_CALLS} calls. Make this one again."
+                        )),
+                        Ok(_) => self.tool(&tool),
+                    };
+                    verdicts.push((id.clone(), verdict));
+                    blocks.push(Block::Call(Call {
+                        id,
+                        wire_id,
+                        tool: if is_name(&tool, MAX_NAME) {
+                            tool
+                        } else {
+                            "invalid_name".to_owned()
+                        },
+                        arguments: arguments.unwrap_or_else(|_| "{}".to_owned()),
+                        extra,
+                    }));
+                }
+            }
+        }
+        // Thinking alone is not a reply, and providers refuse it as one.
+        if blocks.iter().all(|block| matches!(block, Block::Opaque(_))) {
+            blocks.clear();
+        }
+        (blocks, verdicts)
+    }
+
+    fn wire_ids(&self) -> BTreeSet<String> {
+        let replies = self.state.items.iter().filter_map(|item| match &**item {
+            Item::Reply(blocks) => Some(blocks),
+            _ => None,
+        });
+        replies.flat_map(|blocks| calls(blocks)).map(|call| call.wire_id.clone()).collect()
+    }
+
+    /// Finds a tool in the version that the window shows to the model.
+    fn tool(&self, name: &str) -> Result<&'a ToolInfo, String> {
+        let offered = self.state.frozen.as_ref().map_or(&[][..], |frozen| &frozen.tools);
+        let Some(spec) = offered.iter().find(|spec| spec.name == name) else {
+            let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
+            let name = crate::trim::shorten(name, MAX_NAME);
+            return Err(format!(
+                "There is no tool `{name}`. Use one of these: {}.",
+                names.join(", ")
+            ));
+        };
+        let is_it = |tool: &&ToolInfo| tool.spec.name == name && tool.spec.version == spec.version;
+        let gone = || {
+            format!(
+                "`{name}` is no longer available. Do without it, or ask your owner to send /new."
+            )
+        };
+        self.setup.tools.iter().find(is_it).ok_or_else(gone)
+    }
+}
+
+type Verdict<'a> = (CallId, Result<&'a ToolInfo, String>);
+
+fn whole_arguments(arguments: String, finish: Finish) -> Result<String, &'static str> {
+    if serde_json::from_str::<serde_json::Map<_, _>>(&arguments).is_ok() {
+        Ok(arguments)
+    } else if finish == Finish::CutOff {
+        Err("Not run: your reply reached its length limit, so the arguments were cut off. Call it \
+             again with less, such as a long file in several parts.")
+    } else if arguments.trim().is_empty() {
+        Ok("{}".to_owned())
+    } else {
+        Err("Not run: the arguments were cut off, or are not a valid JSON object. Call it again.")
+    }
+}
+
+fn is_name(text: &str, longest: usize) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    (1..=longest).contains(&text.len()) && text.bytes().all(is_allowed)
+}
+
+fn plain_text(blocks: &[Block]) -> String {
+    let texts = blocks.iter().filter_map(|block| match block {
+        Block::Text { text, .. } => Some(text.trim()),
+        _ => None,
+    });
+    texts.collect::<Vec<_>>().join("\n\n")
+}

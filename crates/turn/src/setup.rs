@@ -1,0 +1,85 @@
+//! What stays the same for as long as the server runs.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use sha2::{Digest, Sha256};
+use wakeful_journal::{Money, Section, Time};
+
+use crate::ToolInfo;
+use crate::model::ModelInfo;
+
+/// The model of a bot that has chosen none, or whose choice has left the settings.
+pub const MAIN_MODEL: &str = "main";
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub models: Vec<ModelInfo>,
+    /// What the owner should do if there is no model.
+    pub no_model_advice: String,
+    pub tools: Vec<ToolInfo>,
+    /// System text that all bots share. It stands between the guide and the bot's own.
+    pub sections: Vec<Section>,
+    pub limits: Limits,
+    /// The owner's time zone.
+    pub zone: TimeZone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    /// Model replies in a turn.
+    pub turn_steps: u32,
+    pub turn_time: Duration,
+    /// Tokens in a turn, cache reads aside.
+    pub turn_tokens: u64,
+    /// For all of a user's bots together.
+    pub daily_spend: Money,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            turn_steps: 200,
+            turn_time: Duration::from_hours(24),
+            turn_tokens: 5_000_000,
+            daily_spend: Money::from_dollars(25.0),
+        }
+    }
+}
+
+impl Setup {
+    pub fn model(&self, name: &str) -> Option<&ModelInfo> {
+        self.models.iter().find(|model| model.name == name)
+    }
+
+    /// The owner's date.
+    pub fn day(&self, time: Time) -> String {
+        self.zone.to_datetime(time.timestamp()).date().to_string()
+    }
+
+    pub(crate) fn next_midnight(&self, time: Time) -> Time {
+        let today = time.timestamp().to_zoned_datetime(self.zone.clone());
+        let midnight = today.tomorrow().and_then(|day| day.start_of_day());
+        midnight.map_or(time + Duration::from_hours(24), |midnight| midnight.timestamp().into())
+    }
+
+    pub(crate) fn stamp(&self, time: Time) -> String {
+        time.timestamp()
+            .to_zoned_datetime(self.zone.clone())
+            .strftime("[%a %Y-%m-%d %H:%M %Z]")
+            .to_string()
+    }
+}
+
+pub fn section(name: &str, text: &str) -> Section {
+    Section { name: name.to_owned(), text: text.trim().to_owned(), hash: hash(text.trim()) }
+}
+
+/// Short, and the same in every release.
+pub(crate) fn hash(text: &str) -> String {
+    format!("{:016x}", hash_number(text))
+}
+
+pub(crate) fn hash_number(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
+}

@@ -1,0 +1,196 @@
+//! What a new window keeps of the old one. Cuts fall between whole exchanges.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use wakeful_journal::{Block, Item, Origin, Part};
+
+use crate::model::images;
+use crate::size;
+
+const LEFT_OUT: &str = "[Wakeful] Earlier parts of this conversation were left out to make room. Steps \
+                        that you took may be among them, so check before you repeat one.";
+const IMAGE_LEFT_OUT: &str = "[An image was left out here.]";
+const REFUSED: &str = "[Wakeful] The model's provider refused what stood here, so it was left out.";
+/// No text is cut to fewer bytes than this.
+const SHORTEST: usize = 256;
+
+type Items = Vec<Arc<Item>>;
+
+/// In tokens.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub all: u64,
+    /// What the request in hand and the latest exchange may take, even if that is more than `all`.
+    pub needed: u64,
+    /// Dropping all else was not enough for the provider.
+    pub halve_needed: bool,
+}
+
+/// Keeps the `live` latest inputs and the latest exchange, word for word if they fit, and as much
+/// that is recent as there is room for.
+pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items {
+    let old_note = note(LEFT_OUT);
+    let items = items.strip_prefix(std::slice::from_ref(&old_note)).unwrap_or(items);
+    let groups: Vec<_> = items.chunk_by(|_, next| matches!(**next, Item::Results(_))).collect();
+
+    let inputs = groups.iter().enumerate().rev().filter(|(_, group)| is_request(&group[0]));
+    let mut needed: Vec<usize> = inputs.map(|(at, _)| at).take(live.max(1)).collect();
+    let latest_exchange = groups.iter().rposition(|group| group.len() > 1);
+    needed.extend(latest_exchange.filter(|at| needed.last().is_some_and(|request| at > request)));
+    needed.sort_unstable();
+
+    let size_of = |groups: &[Items]| size::items(groups.iter().flatten());
+    let mut kept: Vec<Items> = needed.iter().map(|at| groups[*at].to_vec()).collect();
+    let allowed =
+        if budget.halve_needed { budget.needed.min(size_of(&kept) / 2) } else { budget.needed };
+    let mut longest =
+        usize::try_from(allowed).unwrap_or(usize::MAX).saturating_mul(4).max(SHORTEST);
+    while size_of(&kept) > allowed && longest >= SHORTEST {
+        kept =
+            needed.iter().map(|at| edit(groups[*at], |item| shorten_item(item, longest))).collect();
+        longest = longest * 3 / 4;
+    }
+    if size_of(&kept) > allowed {
+        kept = kept.iter().map(|group| keep_images(group, 0)).collect();
+    }
+
+    let mut chosen: Vec<Option<Items>> = vec![None; groups.len()];
+    let mut used = 0;
+    for (rank, (at, group)) in needed.into_iter().zip(kept).rev().enumerate() {
+        let size = size::items(&group);
+        // The last two stay whatever their size: the latest input, and the exchange after it.
+        if rank < 2 || used + size <= allowed {
+            (chosen[at], used) = (Some(group), used + size);
+        }
+    }
+    for (place, group) in chosen.iter_mut().zip(&groups).rev().filter(|(place, _)| place.is_none())
+    {
+        used += size::items(*group);
+        if used > budget.all {
+            break;
+        }
+        *place = Some(group.to_vec());
+    }
+    std::iter::once(old_note).chain(chosen.into_iter().flatten().flatten()).collect()
+}
+
+/// Keeps the latest `count` images.
+pub(crate) fn keep_images(items: &[Arc<Item>], count: usize) -> Items {
+    let mut extra =
+        items.iter().map(|item| images(item).len()).sum::<usize>().saturating_sub(count);
+    edit(items, |item| match item {
+        Item::Input { parts, .. } => {
+            for part in parts.iter_mut().filter(|part| matches!(part, Part::Image(_))).take(extra) {
+                *part = Part::Text(IMAGE_LEFT_OUT.to_owned());
+                extra -= 1;
+            }
+        }
+        Item::Results(results) => {
+            for output in results.iter_mut().map(|result| &mut result.output) {
+                let dropped = output.images.drain(..extra.min(output.images.len())).count();
+                output.text.extend(std::iter::repeat_n(IMAGE_LEFT_OUT, dropped));
+                extra -= dropped;
+            }
+        }
+        Item::Reply(_) => {}
+    })
+}
+
+/// Thinking is signed together with all that came before it, so it cannot move to a new window.
+pub(crate) fn without_thinking(items: &[Arc<Item>]) -> Items {
+    edit(items, |item| {
+        if let Item::Reply(blocks) = item {
+            blocks.retain(|block| !matches!(block, Block::Opaque(_)));
+        }
+    })
+}
+
+/// Drops the fields that only the model which made them would take.
+pub(crate) fn without_extras(items: &[Arc<Item>]) -> Items {
+    edit(items, |item| {
+        let Item::Reply(blocks) = item else { return };
+        for block in blocks {
+            match block {
+                Block::Text { extra, .. } => *extra = None,
+                Block::Call(call) => call.extra = None,
+                Block::Opaque(_) => {}
+            }
+        }
+    })
+}
+
+/// Blanks what lies between the model's latest reply and the latest input.
+pub(crate) fn without_unanswered(items: &[Arc<Item>]) -> Items {
+    let from =
+        items.iter().rposition(|item| matches!(**item, Item::Reply(_))).map_or(0, |at| at + 1);
+    let to = items.iter().rposition(|item| is_request(item)).unwrap_or(0);
+    let mut places = 0..;
+    edit(items, |item| {
+        let is_suspect = places.next().is_some_and(|at| (from..to).contains(&at));
+        match item {
+            Item::Input { origin, parts } if is_suspect && *origin != Origin::Note => {
+                *parts = vec![Part::Text(REFUSED.to_owned())];
+            }
+            Item::Results(results) if is_suspect => {
+                results.iter_mut().for_each(|result| REFUSED.clone_into(&mut result.output.text));
+            }
+            _ => {}
+        }
+    })
+}
+
+/// Cuts out the middle of a text that is over `bytes`, between characters.
+pub(crate) fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (start, _) = text.split_at(text.floor_char_boundary(bytes / 2));
+    let (_, end) = text.split_at(text.ceil_char_boundary(text.len() - bytes / 2));
+    format!("{start} […{} bytes left out…] {end}", text.len() - start.len() - end.len()).into()
+}
+
+fn shorten_item(item: &mut Item, bytes: usize) {
+    let cut = |text: &mut String| *text = shorten(text, bytes).into_owned();
+    match item {
+        Item::Input { parts, .. } => {
+            for part in parts {
+                if let Part::Text(text) = part {
+                    cut(text);
+                }
+            }
+        }
+        Item::Results(results) => {
+            results.iter_mut().for_each(|result| cut(&mut result.output.text))
+        }
+        Item::Reply(blocks) => {
+            for block in blocks {
+                match block {
+                    Block::Text { text, .. } => cut(text),
+                    Block::Call(call) if call.arguments.len() > bytes => {
+                        let shortened = shorten(&call.arguments, bytes);
+                        call.arguments = serde_json::json!({ "shortened": shortened }).to_string();
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn edit(items: &[Arc<Item>], mut change: impl FnMut(&mut Item)) -> Items {
+    let edited = items.iter().map(|item| {
+        let mut copy = Item::clone(item);
+        change(&mut copy);
+        if copy == **item { Arc::clone(item) } else { Arc::new(copy) }
+    });
+    edited.collect()
+}
+
+fn is_request(item: &Item) -> bool {
+    matches!(item, Item::Input { origin, .. } if *origin != Origin::Note)
+}
+
+fn note(text: &str) -> Arc<Item> {
+    Arc::new(Item::Input { origin: Origin::Note, parts: vec![Part::Text(text.to_owned())] })
+}
