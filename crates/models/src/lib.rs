@@ -1,1 +1,140 @@
-//! The wire formats of model providers.
+//! Finds the models that Wakeful may use, and speaks their providers' wire formats.
+//!
+//! A call here is one attempt. Retries, the fallback and the checking of replies are the turn's.
+
+mod call;
+mod catalog;
+mod check;
+mod fault;
+mod http;
+mod local;
+mod model;
+mod ollama;
+mod provider;
+mod settings;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use wakeful_journal::Fault;
+use wakeful_turn::model::{Completion, Fragment, ImageData, ModelInfo, Prompt};
+
+pub use check::Finding;
+pub use local::{DEFAULT_LOCAL_MODEL, DEFAULT_LOCAL_MODEL_SIZE};
+pub use provider::Provider;
+pub use settings::{Api, Effort, ModelSettings, PriceSettings};
+
+use model::Model;
+
+/// The name of the model that bots use unless their owner chooses another.
+pub const MAIN: &str = "main";
+
+pub const NO_MODEL_ADVICE: &str = "No model is set up. Do one of these, then restart the server:
+- Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, XAI_API_KEY, OPENROUTER_API_KEY, GEMINI_API_KEY or \
+DEEPSEEK_API_KEY.
+- Start Ollama, with a model that supports tools.
+- Put `api = \"local\"` under `[models.main]` in wakeful.toml, to download a small model and run it \
+on this machine.";
+
+/// Reads an environment variable.
+pub type Env<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+
+/// A `[models.NAME]` table that cannot work.
+#[derive(Debug, thiserror::Error)]
+#[error("[models.{table}]: {problem}")]
+pub struct Error {
+    table: String,
+    problem: String,
+}
+
+/// Every usable model, by its name in the settings.
+pub struct Models(BTreeMap<String, Model>);
+
+impl Models {
+    /// Unless the tables say where `main` is, it comes from a provider's key in the environment,
+    /// or else from a running Ollama. Finding none is not an error.
+    pub async fn load(
+        mut tables: BTreeMap<String, ModelSettings>,
+        home: &Path,
+        env: Env<'_>,
+    ) -> Result<Self, Error> {
+        let env = &|name: &str| {
+            env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        tables.entry(MAIN.to_owned()).or_default();
+        let mut models = BTreeMap::new();
+        for (name, table) in &tables {
+            let error = |problem| Error { table: name.clone(), problem };
+            if let Some(other) = &table.fallback
+                && (other == name || !tables.contains_key(other))
+            {
+                return Err(error(format!(
+                    "`fallback` must name another [models.NAME] table, and `{other}` is not one."
+                )));
+            }
+            if let Some(model) = Model::find(name, table.clone(), home, env).await.map_err(error)? {
+                models.insert(name.clone(), model);
+            }
+        }
+        Ok(Self(models))
+    }
+
+    /// Begins to load a local `main` in the background, so that the first call need not wait.
+    /// Any other local model starts at its first call.
+    pub fn start(&self) {
+        if let Some(server) = self.0.get(MAIN).and_then(Model::local) {
+            server.start();
+        }
+    }
+
+    /// Stops the programs that run local models.
+    pub async fn shutdown(&self) {
+        for server in self.0.values().filter_map(Model::local) {
+            server.stop().await;
+        }
+    }
+
+    pub fn infos(&self) -> Vec<ModelInfo> {
+        let info = |(name, model): (&String, &Model)| ModelInfo {
+            name: name.clone(),
+            identity: model.identity(),
+            room: model.context - model.max_output,
+            price: model.price,
+            fallback: model.fallback.clone().filter(|other| self.0.contains_key(other)),
+        };
+        self.0.iter().map(info).collect()
+    }
+
+    /// One line that says what the model is, where it runs and how it was found.
+    pub fn describe(&self, name: &str) -> Option<String> {
+        self.0.get(name).map(Model::describe)
+    }
+
+    /// Makes one attempt. Dropping the future cancels the request.
+    pub async fn complete(
+        &self,
+        name: &str,
+        prompt: &Prompt,
+        images: &ImageData,
+        on_fragment: &mut (dyn FnMut(Fragment<'_>) + Send),
+    ) -> Result<Completion, Fault> {
+        let model = self.0.get(name).ok_or_else(|| fault::denied(missing(name)))?;
+        call::complete(model, prompt, images, on_fragment).await
+    }
+
+    /// Looks for what is wrong with a model, without spending tokens or starting it.
+    pub async fn check(&self, name: &str) -> Vec<Finding> {
+        match self.0.get(name) {
+            Some(model) => check::check(model).await,
+            None => vec![Finding::Problem(missing(name))],
+        }
+    }
+}
+
+fn missing(name: &str) -> String {
+    match name {
+        MAIN => NO_MODEL_ADVICE.to_owned(),
+        _ => format!("There is no model `{name}`. Add [models.{name}] to wakeful.toml."),
+    }
+}

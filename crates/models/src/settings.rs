@@ -1,0 +1,123 @@
+//! One `[models.NAME]` table, as the operator wrote it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use wakeful_turn::model::Price;
+
+use crate::Provider;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub provider: Option<Provider>,
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
+    /// For [`Api::Local`], a GGUF file or a Hugging Face name such as `owner/repo:Q4_K_M`.
+    pub model: Option<String>,
+    pub api_key_env: Option<String>,
+    pub context_tokens: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    #[serde(deserialize_with = "duration")]
+    pub cache_ttl: Option<Duration>,
+    pub effort: Option<Effort>,
+    /// The name of another table.
+    pub fallback: Option<String>,
+    pub price: Option<PriceSettings>,
+    /// How long a reply may make no progress.
+    #[serde(deserialize_with = "duration")]
+    pub stall_timeout: Option<Duration>,
+    /// Whether the model can look at images.
+    pub images: Option<bool>,
+
+    /// The `llama-server` to run. This and the keys below are for [`Api::Local`].
+    pub program: Option<PathBuf>,
+    /// A Jinja file to use in place of the model's own template.
+    pub chat_template: Option<PathBuf>,
+    pub args: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    Anthropic,
+    OpenaiChat,
+    OpenaiResponses,
+    /// Chat Completions, from a `llama-server` that Wakeful runs.
+    Local,
+}
+
+impl Api {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anthropic => "anthropic",
+            Self::OpenaiChat => "openai-chat",
+            Self::OpenaiResponses => "openai-responses",
+            Self::Local => "local",
+        }
+    }
+}
+
+/// How hard a model thinks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl Effort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}
+
+/// Dollars for a million tokens. A cache price that is left out is that of input.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceSettings {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl PriceSettings {
+    pub(crate) fn price(self) -> Result<Price, String> {
+        let Self { input, output, .. } = self;
+        let cache_read = self.cache_read.unwrap_or(input);
+        let cache_write = self.cache_write.unwrap_or(input);
+        if [input, output, cache_read, cache_write].iter().all(|n| n.is_finite() && *n >= 0.0) {
+            Ok(Price { input, output, cache_read, cache_write })
+        } else {
+            Err("`price` takes dollars for a million tokens, each zero or more.".to_owned())
+        }
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    const LONGEST: Duration = Duration::from_hours(24);
+    let text = String::deserialize(deserializer)?;
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.try_into().ok());
+    match parsed {
+        Some(span) if span > Duration::ZERO && span <= LONGEST => Ok(Some(span)),
+        _ => Err(D::Error::custom(format!(
+            "`{text}` is not a duration of up to 24 hours. Write one such as \"30s\", \"5m\" or \"1h\"."
+        ))),
+    }
+}
