@@ -1,1 +1,65 @@
-//! Each user's computer: sandbox, sleep and wake, proxy.
+//! Each user's computer: a sandbox that wakes on demand and sleeps when idle, and the proxy that
+//! is its only way out.
+//!
+//! The computer outlives the server, and nothing that it says is trusted.
+
+mod address;
+mod computer;
+mod computers;
+mod link;
+mod mount;
+mod proxy;
+mod sandbox;
+mod view;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use address::Allow;
+pub use computers::Computers;
+pub use mount::Mount;
+pub use wakeful_guest::HOME;
+pub use wakeful_guest::protocol::{Ending, Job, Outcome, Reading};
+
+/// Where [`Computers::mirror`] shows inside.
+pub const MIRROR: &str = "/wakeful";
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Holds one folder for each user's computer.
+    pub root: PathBuf,
+    /// The executable that is run as `EXE guest`.
+    pub guest: PathBuf,
+    /// How long a computer with nothing to do stays awake.
+    pub idle: Duration,
+    pub mounts: Vec<Mount>,
+    pub allow: Vec<Allow>,
+    /// The server's home, which no computer may see.
+    pub hidden: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Asleep,
+    Awake,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "The computer is busy with a command, or with a program left in the background. Wait for \
+         it, or end it with `wakeful computer sleep --force`."
+    )]
+    Busy,
+    /// Says why, and how to mend it.
+    #[error("The computer cannot start. {0}")]
+    CannotStart(String),
+    /// The request could not be met, such as a read of a missing file. Says what to do next.
+    #[error("{0}")]
+    Refused(String),
+    #[error(
+        "The computer failed: {0}. Try again, and if it keeps failing, restart it with `wakeful \
+         computer sleep --force`."
+    )]
+    Failed(#[from] std::io::Error),
+}

@@ -1,1 +1,67 @@
 //! The daemon inside the computer, and its protocol.
+//!
+//! The guest is the first process of its sandbox, so no command can kill it, every orphan becomes
+//! its child, and everything ends when it does. Its standard input is the socket that it listens
+//! on, which has no name inside.
+
+mod calls;
+mod daemon;
+mod output;
+mod path;
+mod processes;
+pub mod protocol;
+mod read;
+mod relay;
+mod shell;
+mod write;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::process::ExitCode;
+
+use rustix::process::{self, DumpableBehavior, Resource, Signal};
+
+/// The bot's home, where commands and relative paths start.
+pub const HOME: &str = "/home/bot";
+
+/// Where the guest finds the server's proxy.
+pub const PROXY_SOCKET: &str = "/run/wakeful/proxy.sock";
+
+/// How much of a command's output or of a file goes into one answer.
+const SHOWN_BYTES: usize = 8_000;
+
+/// Serves until the computer falls asleep.
+pub fn run() -> ExitCode {
+    if !process::getpid().is_init() {
+        eprintln!("The server starts the guest itself, inside a sandbox. Run `wakeful serve`.");
+        return ExitCode::FAILURE;
+    }
+    match serve() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("The guest failed: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn serve() -> io::Result<()> {
+    // Commands run as the same user. This keeps them out of the guest's memory and descriptors.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // The parent is bubblewrap, not the server. Whoever ends it means to end the computer.
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    let mut files = process::getrlimit(Resource::Nofile);
+    files.current = Some(files.maximum.unwrap_or(u64::MAX).min(16_384));
+    process::setrlimit(Resource::Nofile, files)?;
+
+    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    listener.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(16)
+        .build()?;
+    let result = tokio::task::LocalSet::new().block_on(&runtime, daemon::serve(listener));
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,145 @@
+//! One user's computer, waking and sleeping.
+//!
+//! The guest keeps the idle timer, because only it can tell without a race that nothing is
+//! running. The server holds one connection open and serves the proxy until that closes.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
+use wakeful_guest::protocol::{Reply, Request};
+
+use crate::link::{Link, out_of_turn};
+use crate::sandbox::{Recipe, Sandbox};
+use crate::{Error, State, proxy};
+
+pub struct Computer {
+    sandbox: Sandbox,
+    recipe: Arc<Recipe>,
+    /// Locked for every change between asleep and awake.
+    attendant: Mutex<Option<Attendant>>,
+}
+
+/// The server's presence at one boot.
+struct Attendant {
+    generation: String,
+    task: JoinHandle<()>,
+}
+
+impl Drop for Attendant {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Computer {
+    pub fn new(folder: PathBuf, recipe: Arc<Recipe>) -> Arc<Self> {
+        Arc::new(Self { sandbox: Sandbox::new(folder), recipe, attendant: Mutex::default() })
+    }
+
+    pub async fn state(&self) -> State {
+        // Asking the guest would count as use, and whoever polls would keep it awake.
+        let attended = self.attendant.lock().await.as_ref().is_some_and(|a| !a.task.is_finished());
+        match attended || !matches!(self.find().await, Ok(None)) {
+            true => State::Awake,
+            false => State::Asleep,
+        }
+    }
+
+    /// A link to the guest, if it is awake.
+    pub async fn find(&self) -> Result<Option<Link>, Error> {
+        let mut attendant = self.attendant.lock().await;
+        let Some(link) = self.sandbox.link().await? else { return Ok(None) };
+        // A call's output is worth having even if the network cannot be put back.
+        if let Err(error) = self.attend(&mut attendant, &link).await {
+            tracing::warn!(%error, "a computer is left without its network");
+        }
+        Ok(Some(link))
+    }
+
+    pub async fn wake(self: &Arc<Self>) -> Result<Link, Error> {
+        let this = Arc::clone(self);
+        to_the_end(async move {
+            let mut attendant = this.attendant.lock().await;
+            if !this.sandbox.was_made_from(&this.recipe) {
+                // New settings or a new release take hold now, unless that would end some work.
+                _ = this.ask_to_sleep().await;
+            }
+            let link = match this.sandbox.link().await? {
+                Some(link) => link,
+                None => this.sandbox.start(&this.recipe).await?,
+            };
+            this.attend(&mut attendant, &link).await?;
+            Ok(link)
+        })
+        .await
+    }
+
+    pub async fn sleep(&self) -> Result<(), Error> {
+        let mut attendant = self.attendant.lock().await;
+        self.ask_to_sleep().await?;
+        *attendant = None;
+        Ok(())
+    }
+
+    pub async fn end(&self) -> Result<(), Error> {
+        self.halt().await.map(drop)
+    }
+
+    pub async fn rebuild(self: &Arc<Self>) -> Result<(), Error> {
+        let this = Arc::clone(self);
+        to_the_end(async move {
+            let _halted = this.halt().await?;
+            Ok(this.sandbox.reset().await?)
+        })
+        .await
+    }
+
+    /// Kills the guest. No other starts until the guard is dropped.
+    async fn halt(&self) -> Result<impl Send + '_, Error> {
+        // Whoever holds the lock may be waiting for a guest that no longer answers.
+        self.sandbox.kill().await?;
+        let mut attendant = self.attendant.lock().await;
+        self.sandbox.kill().await?;
+        *attendant = None;
+        Ok(attendant)
+    }
+
+    async fn ask_to_sleep(&self) -> Result<(), Error> {
+        let Some(mut link) = self.sandbox.link().await? else { return Ok(()) };
+        match link.ask(&Request::Sleep).await? {
+            Reply::Done => Ok(self.sandbox.kill().await?),
+            Reply::Busy => Err(Error::Busy),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    async fn attend(&self, attendant: &mut Option<Attendant>, link: &Link) -> Result<(), Error> {
+        let attends = |a: &Attendant| a.generation == link.generation && !a.task.is_finished();
+        if attendant.as_ref().is_some_and(attends) {
+            return Ok(());
+        }
+        let config = &self.recipe.config;
+        let proxy = proxy::serve(self.sandbox.listen_for_proxy()?, config.allow.as_slice().into());
+        let gone = || io::Error::other("it ended as it woke");
+        let mut presence = self.sandbox.link().await?.ok_or_else(gone)?;
+        presence.ask(&Request::Attend { idle: config.idle }).await?;
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                () = proxy => {}
+                () = presence.closed() => {}
+            }
+        });
+        *attendant = Some(Attendant { generation: link.generation.clone(), task });
+        Ok(())
+    }
+}
+
+/// Finishes `work` even if the caller stops waiting, so that nothing is left half done.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::spawn(work).await.map_err(io::Error::from)?
+}

@@ -1,0 +1,77 @@
+//! The computer as the place where calls run, and how their outcomes are put to the model.
+
+use async_trait::async_trait;
+use wakeful_computer::{Computers, Ending, Job, Outcome};
+use wakeful_engine::{CallContext, Site, ToolResult};
+use wakeful_journal::{Generation, Output};
+
+const UNKNOWN: &str = "The outcome is unknown: the computer restarted or stopped answering, so \
+    this may have been done in full, in part or not at all. It was not run again. Check what it \
+    did before you repeat it.";
+
+pub struct OnComputer(pub Computers);
+
+impl OnComputer {
+    pub async fn run(&self, call: &CallContext, job: Job) -> ToolResult {
+        describe(self.0.run(call.user.as_str(), generation(call), call.id.as_str(), job).await)
+            .into()
+    }
+}
+
+#[async_trait]
+impl Site for OnComputer {
+    async fn prepare(&self, call: &CallContext) -> Result<Generation, String> {
+        let woken = self.0.wake(call.user.as_str(), call.id.as_str()).await;
+        woken.map(Generation).map_err(|error| format!("Nothing was run. Tell the owner: {error}"))
+    }
+
+    async fn stop(&self, call: &CallContext) -> Output {
+        describe(match &call.generation {
+            Some(Generation(boot)) => self.0.stop(call.user.as_str(), boot, call.id.as_str()).await,
+            None => Ending::NeverStarted.into(),
+        })
+    }
+
+    async fn release(&self, call: &CallContext) {
+        self.0.release(call.user.as_str(), generation(call), call.id.as_str()).await;
+    }
+}
+
+fn generation(call: &CallContext) -> &str {
+    call.generation.as_ref().map_or("", |generation| &generation.0)
+}
+
+/// The same outcome always reads the same, so that a call that repeats can be noticed.
+fn describe(Outcome { ending, text }: Outcome) -> Output {
+    let text = match text.trim_end() {
+        "" => "[No output.]",
+        text => text,
+    };
+    Output::error(match ending {
+        Ending::Succeeded => return Output::text(text),
+        Ending::Failed => text.to_owned(),
+        Ending::Exited(status) => format!("{text}\n[It failed with exit status {status}.]"),
+        Ending::Killed(signal) => format!("{text}\n[It was killed by signal {signal}.]"),
+        Ending::Stopped => format!("{text}\n[It was stopped before it finished.]"),
+        Ending::NeverStarted => "It was stopped before it started, so it did nothing.".to_owned(),
+        Ending::Unknown => UNKNOWN.to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_is_never_blank_and_says_how_the_command_ended() {
+        let said = |ending, text: &str| describe(Outcome { ending, text: text.to_owned() });
+        assert_eq!(said(Ending::Succeeded, " a\n"), Output::text(" a"));
+        assert_eq!(said(Ending::Succeeded, " \n"), Output::text("[No output.]"));
+        assert_eq!(
+            said(Ending::Exited(2), "a\n"),
+            Output::error("a\n[It failed with exit status 2.]")
+        );
+        let unknown = said(Ending::Unknown, "").text;
+        assert!(["unknown", "not run again", "Check"].iter().all(|words| unknown.contains(words)));
+    }
+}
