@@ -19,7 +19,7 @@ use crate::{HOME, relay};
 /// The command comes on standard input. As an argument it would be limited to 128 KB, and its own
 /// `pkill -f` would match it. When memory runs out, commands should die before the server does.
 const PROLOGUE: &str = "{ echo 500 >/proc/self/oom_score_adj; ulimit -u 4096; } 2>&-; \
-    IFS= read -rd '' _script; exec </dev/null; eval \"$_script\"";
+    read -rd ''; exec </dev/null; eval \"$REPLY\"";
 
 const ENVIRONMENT: [(&str, &str); 10] = [
     ("HOME", HOME),
