@@ -1,1 +1,5 @@
-//! A scripted model, a simulator and fakes, for tests only.
+//! Stand-ins for the outside world, for tests and benchmarks only.
+
+pub mod model;
+
+pub mod database;
