@@ -41,9 +41,9 @@ impl Decider<'_> {
         if output.text.trim().is_empty() {
             "(no output)".clone_into(&mut output.text);
         }
-        if call.phase == Phase::Stopping(StopCause::Timeout) {
+        // One that succeeded had ended before the stop, perhaps while the server was down.
+        if call.phase == Phase::Stopping(StopCause::Timeout) && output.is_error {
             output.text = format!("{}\n{}", timed_out(&call), output.text);
-            output.is_error = true;
         }
         messages.into_iter().for_each(|message| self.record(Event::Sent(message)));
         if output.is_unknown {
