@@ -129,7 +129,13 @@ impl State {
                     ..Self::blank(self.conversation.clone(), seq)
                 };
             }
-            Event::InputTaken(_) | Event::ModelChosen { .. } => {}
+            Event::InputTaken(_) => {}
+            // The pause was for the model before.
+            Event::ModelChosen { .. } => {
+                if matches!(self.asking, Asking::Again { .. }) {
+                    self.asking = Asking::No;
+                }
+            }
             Event::Told { origin, parts } => self.add_input(origin, parts),
             Event::SectionChanged { section, note } => {
                 self.sections.insert(section.name, section.hash);
