@@ -166,6 +166,13 @@ impl<'a> Decider<'a> {
     /// Keeps the turn for as long as its time lasts.
     fn try_again(&mut self, fault: Fault, retry_after: Option<Duration>, detail: &str) {
         let failures = self.turn().map_or(0, |turn| turn.failures) + 1;
+        if failures == FAILURES_TO_TELL {
+            self.tell_owner(format!(
+                "The model is not answering: {detail}. {} keeps trying. /stop ends that, and /model \
+                 changes the model.",
+                self.bot.name
+            ));
+        }
         let can_fall_back = self.state.work.fell_back_at.is_none() && self.fallback().is_some();
         if can_fall_back && failures >= FAILURES_TO_FALL_BACK {
             self.record(Event::ModelFailed { fault, retry_at: None });
@@ -180,12 +187,5 @@ impl<'a> Decider<'a> {
         let pause = pause.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
         self.record(Event::ModelFailed { fault, retry_at: Some(self.now + pause) });
         self.end_stale_fallback();
-        if failures == FAILURES_TO_TELL {
-            self.tell_owner(format!(
-                "The model is not answering: {detail}. {} keeps trying. /stop ends that, and /model \
-                 changes the model.",
-                self.bot.name
-            ));
-        }
     }
 }
