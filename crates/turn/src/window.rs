@@ -26,7 +26,7 @@ impl Decider<'_> {
         match &self.state.frozen {
             None => self.open_window(Reason::First, self.state.items.clone()),
             Some(frozen) if frozen.model.as_ref() != Some(&model.identity) => {
-                self.open_window(Reason::ModelChanged, trim::without_extras(&self.state.items));
+                self.open_window(Reason::ModelChanged, self.state.items.clone());
             }
             Some(_) => {}
         }
@@ -95,10 +95,15 @@ impl Decider<'_> {
         }
     }
 
-    pub fn open_window(&mut self, reason: Reason, items: Vec<Arc<Item>>) {
+    pub fn open_window(&mut self, reason: Reason, mut items: Vec<Arc<Item>>) {
+        let frozen = self.freeze();
+        // Whatever the reason, the window is for the model that is in charge now.
+        if self.state.frozen.as_ref().is_some_and(|old| old.model != frozen.model) {
+            items = trim::without_extras(&items);
+        }
         self.record(Event::WindowOpened(Box::new(Window {
             reason,
-            frozen: Arc::new(self.freeze()),
+            frozen: Arc::new(frozen),
             items: trim::without_thinking(&items),
             work: self.state.work.clone(),
         })));
