@@ -140,6 +140,22 @@ pub(crate) fn without_unanswered(items: &[Arc<Item>]) -> Items {
     })
 }
 
+/// Blanks the only reply that no provider has yet taken back.
+pub(crate) fn without_latest_reply(items: &[Arc<Item>]) -> Items {
+    let latest = items.iter().rposition(|item| matches!(**item, Item::Reply(_)));
+    let mut places = 0..;
+    edit(items, |item| {
+        let (true, Item::Reply(blocks)) = (places.next() == latest, item) else { return };
+        for block in blocks {
+            match block {
+                Block::Text { text, .. } => REFUSED.clone_into(text),
+                Block::Call(call) => "{}".clone_into(&mut call.arguments),
+                Block::Opaque(_) => {}
+            }
+        }
+    })
+}
+
 /// Cuts out the middle of a text that is over `bytes`, between characters.
 pub(crate) fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {

@@ -64,13 +64,15 @@ impl Decider<'_> {
     }
 
     /// Answers a provider's refusal by leaving out what may have caused it: first images and the
-    /// provider's own blocks, then, if the turn before was refused too, what that turn added.
-    /// Returns false if there is nothing left to leave out.
+    /// provider's own blocks, then, if the turn before was refused too, what that turn added, and
+    /// last the reply before that. Returns false if there is nothing left to leave out.
     pub fn drop_suspects(&mut self) -> bool {
         let items = &self.state.items;
         let mut kept = trim::without_thinking(&trim::without_extras(&trim::keep_images(items, 0)));
-        if kept == *items && self.state.work.refused {
-            kept = trim::without_unanswered(items);
+        for leave_out in [trim::without_unanswered, trim::without_latest_reply] {
+            if kept == *items && self.state.work.refused {
+                kept = leave_out(items);
+            }
         }
         let has_dropped = kept != *items;
         if has_dropped {
