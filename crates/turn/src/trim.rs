@@ -40,20 +40,10 @@ pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items 
     needed.extend(latest_exchange.filter(|at| needed.last().is_some_and(|request| at > request)));
     needed.sort_unstable();
 
-    let size_of = |groups: &[Items]| size::items(groups.iter().flatten());
-    let mut kept: Vec<Items> = needed.iter().map(|at| groups[*at].to_vec()).collect();
-    let allowed =
-        if budget.halve_needed { budget.needed.min(size_of(&kept) / 2) } else { budget.needed };
-    let mut longest =
-        usize::try_from(allowed).unwrap_or(usize::MAX).saturating_mul(4).max(SHORTEST);
-    while size_of(&kept) > allowed && longest >= SHORTEST {
-        kept =
-            needed.iter().map(|at| edit(groups[*at], |item| shorten_item(item, longest))).collect();
-        longest = longest * 3 / 4;
-    }
-    if size_of(&kept) > allowed {
-        kept = kept.iter().map(|group| keep_images(group, 0)).collect();
-    }
+    let whole: Vec<Items> = needed.iter().map(|at| groups[*at].to_vec()).collect();
+    let half = size::items(whole.iter().flatten()) / 2;
+    let allowed = if budget.halve_needed { budget.needed.min(half) } else { budget.needed };
+    let kept = cut_to_fit(&whole, allowed);
 
     let mut chosen: Vec<Option<Items>> = vec![None; groups.len()];
     let mut used = 0;
@@ -73,6 +63,27 @@ pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items 
         *place = Some(group.to_vec());
     }
     std::iter::once(old_note).chain(chosen.into_iter().flatten().flatten()).collect()
+}
+
+/// Cuts no more than it must. The exchange gives way before any request, and text before images.
+fn cut_to_fit(groups: &[Items], allowed: u64) -> Vec<Items> {
+    let longest = usize::try_from(allowed).unwrap_or(usize::MAX).saturating_mul(4).max(SHORTEST);
+    let shorter = |bytes: &usize| Some(bytes / 4 * 3).filter(|bytes| *bytes >= SHORTEST);
+    let mut kept = groups.to_vec();
+    for (cuts_requests, images) in [(false, usize::MAX), (false, 0), (true, usize::MAX), (true, 0)]
+    {
+        for bytes in std::iter::successors(Some(longest), shorter) {
+            if size::items(kept.iter().flatten()) <= allowed {
+                return kept;
+            }
+            for (place, group) in kept.iter_mut().zip(groups) {
+                if cuts_requests || !is_request(&group[0]) {
+                    *place = edit(&keep_images(group, images), |item| shorten_item(item, bytes));
+                }
+            }
+        }
+    }
+    kept
 }
 
 /// Keeps the latest `count` images.
