@@ -34,6 +34,8 @@ CREATE TABLE conversations (
     input_seq   BIGINT NOT NULL DEFAULT 0,
     -- The event that opened the current window.
     window_seq  BIGINT NOT NULL DEFAULT 0,
+    -- The id of the owner's latest message, which a reaction is to.
+    reacts_to   TEXT,
     working     BIGINT NOT NULL DEFAULT 0,
     background  BIGINT NOT NULL DEFAULT 0,
     -- Whether the server must advance it when it starts.

@@ -38,6 +38,7 @@ impl Store {
     /// The person who runs the server. The first call makes them.
     pub async fn first_user(&self, now: Time) -> Result<UserId> {
         self.write(move |sql| async move {
+            sql.0.lock_database().await?;
             let first = "SELECT id FROM users ORDER BY created_at, id LIMIT 1";
             if let Some(id) = sql.value(first, &[]).await? {
                 return Ok(id);
@@ -82,7 +83,15 @@ impl Store {
     /// Finds a bot by its id, or by its name in any letter case.
     pub async fn bot(&self, user: &UserId, id_or_name: &str) -> Result<Bot> {
         let (user, id_or_name) = (user.clone(), id_or_name.to_owned());
-        self.read(move |sql| async move { find(&sql, &user, &id_or_name).await }).await
+        self.read(move |sql| async move {
+            let mut row = sql.row(select_bots!("AND b.id = $2"), &[&user, &id_or_name]).await?;
+            if row.is_none() {
+                let by_name = select_bots!("AND b.name_key = $2");
+                row = sql.row(by_name, &[&user, &key(&id_or_name)]).await?;
+            }
+            read_bot(&mut row.ok_or(Error::NotFound("bot"))?)
+        })
+        .await
     }
 
     /// Lists bots by name, starting after the name `after`.
@@ -109,7 +118,8 @@ impl Store {
                 &[&user, &id, &change.name, &name_key, &change.instructions, &change.model],
             )
             .await?;
-            find(&sql, &user, id.as_str()).await
+            let row = sql.row(select_bots!("AND b.id = $2"), &[&user, &id]).await?;
+            read_bot(&mut row.ok_or(Error::NotFound("bot"))?)
         })
         .await
     }
@@ -118,6 +128,9 @@ impl Store {
     pub async fn remove_bot(&self, user: &UserId, id: &BotId) -> Result<()> {
         let (user, id) = (user.clone(), id.clone());
         self.write(move |sql| async move {
+            // A step locks its conversation before its bot, and the other order would deadlock.
+            let first = "DELETE FROM conversations WHERE user_id = $1 AND bot_id = $2";
+            sql.run(first, &[&user, &id]).await?;
             let delete = "DELETE FROM bots WHERE user_id = $1 AND id = $2 RETURNING id";
             sql.row(delete, &[&user, &id]).await?.map(drop).ok_or(Error::NotFound("bot"))
         })
@@ -125,17 +138,10 @@ impl Store {
     }
 }
 
-async fn find(sql: &Sql, user: &UserId, id_or_name: &str) -> Result<Bot> {
-    let row = match sql.row(select_bots!("AND b.id = $2"), &[user, &id_or_name]).await? {
-        None => sql.row(select_bots!("AND b.name_key = $2"), &[user, &key(id_or_name)]).await?,
-        by_id => by_id,
-    };
-    read_bot(&mut row.ok_or(Error::NotFound("bot"))?)
-}
-
 /// Fails if another of the user's bots has the name, and keeps it free until the commit.
 async fn reserve_name(sql: &Sql, user: &UserId, bot: &BotId, name: &str) -> Result<()> {
-    sql.run("UPDATE users SET name = name WHERE id = $1", &[user]).await?;
+    let lock = "UPDATE users SET name = name WHERE id = $1 RETURNING id";
+    sql.row(lock, &[user]).await?.ok_or(Error::NotFound("user"))?;
     let other = "SELECT name FROM bots WHERE user_id = $1 AND name_key = $2 AND id <> $3";
     match sql.value(other, &[user, &key(name), bot]).await? {
         Some(name) => Err(Error::NameTaken(name)),

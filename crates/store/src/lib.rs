@@ -13,6 +13,8 @@ mod schedule;
 mod sql;
 mod sqlite;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -84,18 +84,15 @@ pub(crate) async fn append(
     at: Time,
     message: &Message,
 ) -> Result<u64> {
-    let next = "UPDATE conversations SET message_seq = message_seq + 1 WHERE id = $1
-                RETURNING message_seq, user_id";
-    let mut row = sql.row(next, &[conversation]).await?.ok_or(Error::NotFound("conversation"))?;
+    let next = "UPDATE conversations
+                SET message_seq = message_seq + 1, reacts_to = COALESCE($2, reacts_to)
+                WHERE id = $1 RETURNING message_seq, user_id, reacts_to";
+    let from_owner = id.filter(|_| message.role == Role::User);
+    let row = sql.row(next, &[conversation, &from_owner]).await?;
+    let mut row = row.ok_or(Error::NotFound("conversation"))?;
     let (seq, user): (u64, UserId) = (row.next()?, row.next()?);
+    let reacts_to = row.next::<Option<String>>()?.filter(|_| message.reaction);
     let id = id.map_or_else(|| format!("{conversation}_{seq}"), str::to_owned);
-
-    let mut reacts_to: Option<String> = None;
-    if message.reaction {
-        let latest = "SELECT id FROM messages WHERE conversation_id = $1 AND role = 'user'
-                      ORDER BY seq DESC LIMIT 1";
-        reacts_to = sql.value(latest, &[conversation]).await?;
-    }
     sql.run(
         "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, files, text)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 const MIGRATIONS: &[&str] = &[include_str!("../migrations/001_conversations.sql")];
 
 pub(crate) async fn run(sql: Sql) -> Result<()> {
-    sql.0.lock_schema().await?;
+    sql.0.lock_database().await?;
     sql.0.script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
     let found = sql.value::<Option<u64>>("SELECT MAX(version) FROM migrations", &[]).await?;
     let (found, known) = (found.unwrap_or(0), MIGRATIONS.len() as u64);

@@ -23,14 +23,40 @@ pub(crate) struct Postgres(PgPool);
 
 impl Postgres {
     pub async fn open(url: &str) -> Result<Self> {
-        let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
-        // The pool would try again until it timed out, and then not say why.
-        let no_answer = |_| Error::Database("PostgreSQL did not answer".to_owned());
-        let first =
-            tokio::time::timeout(PATIENCE, options.connect()).await.map_err(no_answer)??;
-        sqlx::Connection::close(first).await?;
+        let options = parse(url)?.disable_statement_logging();
+        // Not through the pool, which would try again until it timed out, and then not say why.
+        let checked = tokio::time::timeout(PATIENCE, check(&options)).await;
+        checked.unwrap_or_else(|_| Err("it did not answer".into())).map_err(|why| {
+            let (host, port) = (options.get_host(), options.get_port());
+            Error::Database(format!(
+                "PostgreSQL at {host}:{port} cannot be used: {why}. Check the server and the \
+                 `database` setting"
+            ))
+        })?;
         let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE);
         Ok(Self(pool.connect_lazy_with(options)))
+    }
+}
+
+/// The error quotes nothing, since the password could be anywhere in a URL that is malformed.
+fn parse(url: &str) -> Result<PgConnectOptions> {
+    let known = url.starts_with("postgres://") || url.starts_with("postgresql://");
+    known.then(|| url.parse().ok()).flatten().ok_or_else(|| {
+        let advice = "its URL is not valid. Write it as postgres://USER:PASSWORD@HOST:PORT/NAME, \
+                      with any punctuation in the password percent-encoded";
+        Error::Database(advice.to_owned())
+    })
+}
+
+async fn check(options: &PgConnectOptions) -> std::result::Result<(), BoxDynError> {
+    let mut connection = options.connect().await.map_err(|error| describe(&error))?;
+    let encoding = sqlx::query_scalar("SHOW server_encoding");
+    let encoding: String = encoding.fetch_one(&mut connection).await?;
+    sqlx::Connection::close(connection).await?;
+    match encoding.as_str() {
+        // The second keeps whatever bytes it is given.
+        "UTF8" | "SQL_ASCII" => Ok(()),
+        _ => Err(format!("the database's encoding is {encoding}, and must be UTF8").into()),
     }
 }
 
@@ -44,7 +70,8 @@ impl Database for Postgres {
         let connection = Arc::new(Pooled(Mutex::new(self.0.acquire().await?)));
         // In a task of its own, so that a caller who gives up leaves no transaction open.
         let transaction = tokio::spawn(async move {
-            connection.script("BEGIN").await?;
+            // Whoever waited for a lock must see what its holder wrote, whatever the default is.
+            connection.script("BEGIN ISOLATION LEVEL READ COMMITTED").await?;
             let answer = job(Sql(connection.clone())).await;
             connection.script(if answer.is_ok() { "COMMIT" } else { "ROLLBACK" }).await?;
             answer
@@ -72,8 +99,8 @@ impl Connection for Pooled {
         Ok(())
     }
 
-    async fn lock_schema(&self) -> Result<()> {
-        self.script("SELECT pg_advisory_xact_lock(hashtext('wakeful schema'))").await
+    async fn lock_database(&self) -> Result<()> {
+        self.script("SELECT pg_advisory_xact_lock(hashtext('wakeful'))").await
     }
 }
 
@@ -130,7 +157,12 @@ impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         match error.as_database_error().and_then(|error| error.code()).as_deref() {
             Some("53100") => Self::DiskFull,
-            _ => Self::Database(error.to_string()),
+            _ => Self::Database(describe(&error)),
         }
     }
+}
+
+/// Leaves out the line number in PostgreSQL's own source, which sqlx would add.
+fn describe(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
 }

@@ -44,8 +44,9 @@ pub(crate) trait Connection: Send + Sync {
     /// Runs several statements, without parameters.
     async fn script(&self, sql: &'static str) -> Result<()>;
 
-    /// Keeps other processes from changing the schema until the transaction ends.
-    async fn lock_schema(&self) -> Result<()>;
+    /// Makes others who ask for this lock wait until the transaction ends. It is for work that
+    /// has no row to lock.
+    async fn lock_database(&self) -> Result<()>;
 }
 
 /// A job's connection.

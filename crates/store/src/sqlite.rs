@@ -5,10 +5,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
+use rusqlite::ErrorCode;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
@@ -20,6 +21,8 @@ const GROUP: usize = 64;
 /// Writers past this many wait for a place in the queue.
 const QUEUE: usize = 1024;
 const READERS: usize = 4;
+/// How long to wait for a lock that another process holds.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 type Queued = (Job, oneshot::Sender<Result<Answer>>);
 
@@ -27,7 +30,7 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     writer: mpsc::Sender<Queued>,
     idle_readers: Mutex<Vec<SqliteConnection>>,
-    reader_places: Semaphore,
+    reader_places: Arc<Semaphore>,
 }
 
 impl Sqlite {
@@ -42,7 +45,7 @@ impl Sqlite {
             path: path.to_owned(),
             writer,
             idle_readers: Mutex::default(),
-            reader_places: Semaphore::new(READERS),
+            reader_places: Arc::new(Semaphore::new(READERS)),
         })
     }
 }
@@ -50,11 +53,12 @@ impl Sqlite {
 #[async_trait]
 impl Database for Sqlite {
     async fn read(&self, job: Job) -> Result<Answer> {
-        let _place = self.reader_places.acquire().await.map_err(closed)?;
+        let place = Arc::clone(&self.reader_places).acquire_owned().await.map_err(closed)?;
         let idle = lock(&self.idle_readers).pop();
         let reader = idle.map_or_else(|| SqliteConnection::open(&self.path), Ok)?;
-        let work = tokio::task::spawn_blocking(move || (reader.read(job), reader));
-        let (answer, reader) = work.await.map_err(closed)?;
+        // The place goes with the work, which runs to its end even if the caller gives up.
+        let work = tokio::task::spawn_blocking(move || (reader.read(job), reader, place));
+        let (answer, reader, _place) = work.await.map_err(closed)?;
         lock(&self.idle_readers).push(reader);
         answer
     }
@@ -86,14 +90,12 @@ pub struct SqliteConnection(Arc<Mutex<rusqlite::Connection>>);
 impl SqliteConnection {
     /// The path `:memory:` makes a database that lasts as long as the connection.
     pub fn open(path: &Path) -> Result<Self> {
-        let connection = rusqlite::Connection::open(path)?;
-        connection.busy_timeout(Duration::from_secs(5))?;
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;
-             PRAGMA journal_size_limit = 16777216;",
-        )?;
+        let connection = connect(path).map_err(|error| match error.into() {
+            Error::Database(why) => {
+                Error::Database(format!("cannot open {}: {why}", path.display()))
+            }
+            other => other,
+        })?;
         Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
@@ -159,10 +161,30 @@ impl Connection for SqliteConnection {
         Ok(lock(&self.0).execute_batch(sql)?)
     }
 
-    async fn lock_schema(&self) -> Result<()> {
+    async fn lock_database(&self) -> Result<()> {
         // Every write already holds the whole database.
         Ok(())
     }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
+    let connection = rusqlite::Connection::open(path)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // When two make this switch at once, SQLite refuses one without waiting.
+    let start = Instant::now();
+    while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || start.elapsed() > PATIENCE
+        {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    connection.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
+         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
+    )?;
+    Ok(connection)
 }
 
 fn borrow<'a>(value: &'a Value<'_>) -> ValueRef<'a> {
@@ -199,7 +221,7 @@ fn closed(_: impl Sized) -> Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
+            Some(ErrorCode::DiskFull) => Self::DiskFull,
             _ => Self::Database(error.to_string()),
         }
     }

@@ -10,6 +10,10 @@ use wakeful_journal::{
 use crate::sql::{Sql, json};
 use crate::{Error, Result, Store, messages};
 
+/// The most tokens, or millionths of a dollar, that one model call counts for. A provider can
+/// report anything, and a sum that overflowed would fail every later step of the day.
+const MAX_AMOUNT: u64 = 1_000_000_000_000;
+
 /// The right to write a conversation's journal, until someone claims it again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fence {
@@ -208,13 +212,15 @@ async fn entries(sql: &Sql, conversation: &ConversationId, from: u64) -> Result<
 }
 
 async fn spend(sql: &Sql, fence: &Fence, day: &str, usage: &Usage, cost: Money) -> Result<()> {
+    let [input, cached, output, cost] = [usage.input(), usage.cache_read, usage.output, cost.0]
+        .map(|amount| amount.min(MAX_AMOUNT));
     sql.run(
         "INSERT INTO spending (user_id, day, bot_id, input_tokens, cached_tokens, output_tokens, cost)
          VALUES ($1, $2, $3, $4, $5, $6, $7)
          ON CONFLICT (user_id, day, bot_id) DO UPDATE SET
              input_tokens = spending.input_tokens + $4, cached_tokens = spending.cached_tokens + $5,
              output_tokens = spending.output_tokens + $6, cost = spending.cost + $7",
-        &[&fence.user, &day, &fence.bot, &usage.input(), &usage.cache_read, &usage.output, &cost],
+        &[&fence.user, &day, &fence.bot, &input, &cached, &output, &cost],
     )
     .await?;
     sql.run(
