@@ -1,0 +1,45 @@
+# Where scripts/set-up installs Rust, which a shell that is already open does not know.
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+
+SEEDS ?= 100000
+
+.PHONY: help run install test lint bench simulate test-model test-slow set-up-run set-up-test
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s%s\n", $$1, $$2 }' Makefile
+
+run: set-up-run ## Install what is missing, build Wakeful and start it
+	@exec scripts/run
+
+install: set-up-run ## Install the wakeful program with cargo
+	cargo install --locked --path crates/wakeful
+
+test: set-up-test ## Install what is missing and run the tests, with a throwaway PostgreSQL
+	scripts/with-postgres cargo test --workspace --locked
+
+lint: set-up-test ## Run rustfmt, clippy and shellcheck
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	shellcheck scripts/* .ci/run
+
+bench: set-up-run ## Measure speed and memory against their targets
+	cargo bench --locked -p wakeful --bench promises
+
+simulate: set-up-run ## Run the crash simulator on SEEDS seeds (default 100000)
+	cargo run --release --locked -p wakeful-testkit --example simulate -- \
+		0 $(SEEDS) --threads "$$(nproc)"
+
+# The paths are made absolute because cargo runs a test in its crate's folder.
+test-model: set-up-run ## Run a real model: URL=… [MODEL=…] [GGUF=… TEMPLATE=…]
+	$(if $(URL),,$(error Name a model server: make test-model URL=http://127.0.0.1:8080/v1. \
+		Add MODEL=NAME to choose a model, and GGUF=FILE TEMPLATE=FILE to test api = "local"))
+	WAKEFUL_TEST_MODEL_URL="$$URL" \
+	$(if $(MODEL),WAKEFUL_TEST_MODEL="$$MODEL") \
+	$(if $(GGUF),WAKEFUL_TEST_GGUF="$$(realpath -m "$$GGUF")") \
+	$(if $(TEMPLATE),WAKEFUL_TEST_TEMPLATE="$$(realpath -m "$$TEMPLATE")") \
+	cargo test --locked -p wakeful --test it real_model -- --ignored --nocapture --test-threads 1
+
+test-slow: test-model simulate ## Run test-model and simulate
+
+set-up-run set-up-test: set-up-%:
+	@scripts/set-up $*
