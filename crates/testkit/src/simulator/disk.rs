@@ -1,0 +1,115 @@
+//! SQLite in memory. The server reaches it through delays and faults, and the audit directly.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use wakeful_journal::{BotId, ConversationId, Entry, UserId};
+use wakeful_store::{
+    Answer, Bot, Conversation, Database, Error, Job, Result, SqliteConnection, Store, StoredMessage,
+};
+use wakeful_turn::MAIN_MODEL;
+
+use super::plan::Plan;
+use super::world::World;
+
+/// The longest that a job takes on its way in, and again on its way out, in milliseconds.
+const LAG: u64 = 16;
+
+pub struct Disk {
+    pub user: UserId,
+    direct: Direct,
+    store: Store,
+}
+
+impl Disk {
+    pub fn new(plan: &Plan) -> Self {
+        let connection = SqliteConnection::open(Path::new(":memory:"));
+        let direct = Direct(connection.expect("SQLite opens in memory"));
+        let store = at_once(Store::open(Arc::new(direct.clone())));
+        let user = at_once(store.first_user(plan.start));
+        for conversation in &plan.conversations {
+            let bot = Bot {
+                id: bot_of(conversation),
+                conversation: conversation.clone(),
+                name: bot_of(conversation).to_string(),
+                instructions: "Be brief.".to_owned(),
+                model: MAIN_MODEL.to_owned(),
+                created_at: plan.start,
+            };
+            at_once(store.add_bot(&user, bot));
+        }
+        Self { user, direct, store }
+    }
+
+    pub fn journal(&self, conversation: &ConversationId, from: u64) -> Vec<Entry> {
+        at_once(self.store.journal(conversation, from))
+    }
+
+    pub fn messages(&self, conversation: &ConversationId) -> Vec<StoredMessage> {
+        at_once(self.store.messages(&self.user, conversation, 0, u64::MAX))
+    }
+
+    pub fn conversation(&self, conversation: &ConversationId) -> Conversation {
+        at_once(self.store.conversation(&self.user, conversation))
+    }
+
+    /// The conversations that a restart or a timer would advance.
+    pub fn has_work_left(&self) -> bool {
+        let (_, next) = at_once(self.store.due(Default::default()));
+        next.is_some() || !at_once(self.store.unfinished()).is_empty()
+    }
+}
+
+pub fn bot_of(conversation: &ConversationId) -> BotId {
+    BotId::mint(conversation)
+}
+
+fn at_once<T>(work: impl Future<Output = Result<T>>) -> T {
+    work.now_or_never().expect("direct jobs never wait").expect("direct jobs have no faults")
+}
+
+#[derive(Clone)]
+struct Direct(SqliteConnection);
+
+#[async_trait]
+impl Database for Direct {
+    async fn read(&self, job: Job) -> Result<Answer> {
+        self.0.read(job)
+    }
+
+    async fn write(&self, job: Job) -> Result<Answer> {
+        self.0.write(vec![job])?.remove(0)
+    }
+}
+
+#[async_trait]
+impl Database for World {
+    async fn read(&self, job: Job) -> Result<Answer> {
+        self.take_time(LAG).await;
+        self.contact().await;
+        if self.fault(|rates| rates.disk / 4.0, "disk: read failed") {
+            return Err(Error::Database("the connection dropped".to_owned()));
+        }
+        let answer = self.disk.direct.read(job).await;
+        self.take_time(LAG).await;
+        answer
+    }
+
+    async fn write(&self, job: Job) -> Result<Answer> {
+        self.take_time(LAG).await;
+        self.boundary("before a commit").await;
+        if self.fault(|rates| rates.disk, "disk: full") {
+            return Err(Error::DiskFull);
+        }
+        let answer = self.disk.direct.write(job).await;
+        self.boundary("after a commit").await;
+        let stalls = self.fault(|rates| rates.disk / 4.0, "disk: stalled");
+        self.take_time(if stalls { 30_000 } else { LAG }).await;
+        if self.fault(|rates| rates.disk / 2.0, "disk: answer lost") {
+            return Err(Error::Database("the connection dropped".to_owned()));
+        }
+        answer
+    }
+}

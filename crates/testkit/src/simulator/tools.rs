@@ -1,0 +1,110 @@
+//! Tools of every recovery class. A call's arguments say how it behaves.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wakeful_engine::{CallContext, Registry, Site, Tool, ToolResult};
+use wakeful_journal::{Conduct, Message, Output, Recovery, Role};
+
+use super::plan::image;
+use super::world::{Did, World};
+
+pub const SEND: &str = "send_to_user";
+pub const LOOK: &str = "look";
+pub const POST: &str = "post";
+pub const SHELL: &str = "shell";
+pub const WRITE: &str = "write";
+
+const TOOLS: [(&str, u32, Conduct); 6] = [
+    (SEND, 1, Conduct { exclusive: true, ..quick(Recovery::Retry) }),
+    (LOOK, 1, quick(Recovery::Retry)),
+    (POST, 1, quick(Recovery::Never)),
+    (WRITE, 1, Conduct { exclusive: true, ..quick(Recovery::Reattach) }),
+    (
+        SHELL,
+        1,
+        Conduct {
+            timeout: Duration::from_hours(2),
+            background_after: Some(Duration::from_secs(10)),
+            ..quick(Recovery::Reattach)
+        },
+    ),
+    (LOOK, 2, quick(Recovery::Retry)),
+];
+
+const fn quick(recovery: Recovery) -> Conduct {
+    Conduct { recovery, timeout: Duration::from_secs(30), background_after: None, exclusive: false }
+}
+
+pub fn registry(world: &Arc<World>, upgraded: bool) -> Registry {
+    let mut registry = Registry::default();
+    registry.add(Fake::<0>(world.clone()));
+    registry.add(Fake::<1>(world.clone()));
+    registry.add(Fake::<2>(world.clone()));
+    registry.add(Fake::<3>(world.clone()));
+    registry.add(Fake::<4>(world.clone()));
+    if upgraded {
+        registry.add(Fake::<5>(world.clone()));
+    }
+    registry
+}
+
+/// The tool at this place in [`TOOLS`].
+struct Fake<const PLACE: usize>(Arc<World>);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Arguments {
+    text: String,
+    end_turn: bool,
+    ms: u64,
+    words: usize,
+    images: usize,
+    fatal: bool,
+}
+
+#[async_trait]
+impl<const PLACE: usize> Tool for Fake<PLACE> {
+    type Arguments = Arguments;
+    const NAME: &'static str = TOOLS[PLACE].0;
+    const VERSION: u32 = TOOLS[PLACE].1;
+    const DESCRIPTION: &'static str = "Does as its arguments say.";
+
+    fn conduct(&self) -> Conduct {
+        TOOLS[PLACE].2
+    }
+
+    fn site(&self) -> Option<Arc<dyn Site>> {
+        (self.conduct().recovery == Recovery::Reattach).then(|| self.0.clone() as _)
+    }
+
+    async fn run(&self, call: &CallContext, arguments: Arguments) -> ToolResult {
+        let Arguments { text, end_turn, ms, words, images, fatal } = arguments;
+        let (world, takes) = (&self.0, Duration::from_millis(ms));
+        let mut output = Output::text("word ".repeat(words));
+        output.images = vec![image("file_good"); images];
+
+        world.boundary("before a call").await;
+        world.record(call, Did::Run);
+        if fatal {
+            world.crash("from a fatal call").await;
+        }
+        match self.conduct().recovery {
+            Recovery::Reattach => output = world.run_command(call, takes, output).await,
+            Recovery::Retry => tokio::time::sleep(takes).await,
+            Recovery::Never => {
+                world.record(call, Did::Act);
+                world.boundary("during a call").await;
+                tokio::time::sleep(takes).await;
+            }
+        }
+        world.boundary("after a call").await;
+
+        let sends = Self::NAME == SEND && !text.is_empty();
+        let messages = Vec::from_iter(sends.then(|| Message::new(Role::Bot, text)));
+        ToolResult { output, messages, ends_turn: sends && end_turn }
+    }
+}
