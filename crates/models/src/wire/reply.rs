@@ -95,10 +95,11 @@ impl<'a> Reply<'a> {
 
     /// Adds to a draft's text or arguments.
     pub(super) fn write(&mut self, at: usize, more: &str) -> Step {
+        let index = self.drafts[..at].iter().filter(|draft| draft.kind == Kind::Call).count();
         let draft = &mut self.drafts[at];
         draft.text.push_str(more);
         if draft.kind == Kind::Call && !more.is_empty() {
-            (self.on_fragment)(Fragment { index: at, tool: &draft.tool, json: more });
+            (self.on_fragment)(Fragment { index, tool: &draft.tool, json: more });
         }
         Step::progress_if(!more.is_empty())
     }

@@ -67,6 +67,7 @@ pub(super) fn spawn(shared: Arc<Shared>) -> io::Result<(SocketAddr, JoinHandle<(
         .route("/v1/chat/completions", route(Api::Chat))
         .route("/v1/responses", route(Api::Responses))
         .route("/v1/models", get(models))
+        .route("/health", get(r#"{"status":"ok"}"#))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(shared);
     Ok((address, tokio::spawn(async { _ = axum::serve(listener, app).await })))
