@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wakeful_journal::{
-    BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
+    Body, BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
     Usage, UserId,
 };
 
@@ -121,7 +121,12 @@ impl Store {
                     &[&fence.conversation, &after, &input_seq],
                     |row| {
                         let key = InputKey { source: row.next()?, id: row.next()? };
-                        Ok(Input { key, at: row.next()?, body: row.versioned()? })
+                        let at = row.next()?;
+                        // As an error it would stay in the inbox, and block all that follow it.
+                        let damaged = |error| Body::Notice {
+                            text: format!("An input was damaged. {error} Tell your owner."),
+                        };
+                        Ok(Input { key, at, body: row.versioned().unwrap_or_else(damaged) })
                     },
                 )
                 .await?;
