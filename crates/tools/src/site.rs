@@ -54,7 +54,7 @@ fn describe(Outcome { ending, text }: Outcome) -> Output {
         Ending::Killed(signal) => format!("{text}\n[It was killed by signal {signal}.]"),
         Ending::Stopped => format!("{text}\n[It was stopped before it finished.]"),
         Ending::NeverStarted => "It was stopped before it started, so it did nothing.".to_owned(),
-        Ending::Unknown => UNKNOWN.to_owned(),
+        Ending::Unknown => return Output::unknown(UNKNOWN),
     })
 }
 
