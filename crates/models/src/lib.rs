@@ -18,17 +18,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use wakeful_journal::Fault;
+use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::{Completion, Fragment, ImageData, ModelInfo, Prompt};
 
 pub use check::Finding;
 pub use local::{DEFAULT_LOCAL_MODEL, DEFAULT_LOCAL_MODEL_SIZE};
-pub use provider::Provider;
+pub use provider::{Provider, variables};
 pub use settings::{Api, Effort, ModelSettings, PriceSettings};
 
 use model::Model;
-
-/// The name of the model that bots use unless their owner chooses another.
-pub const MAIN: &str = "main";
 
 pub const NO_MODEL_ADVICE: &str = "No model is set up. Do one of these, then restart the server:
 - Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, XAI_API_KEY, OPENROUTER_API_KEY, GEMINI_API_KEY or \
@@ -62,7 +60,7 @@ impl Models {
         let env = &|name: &str| {
             env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
-        tables.entry(MAIN.to_owned()).or_default();
+        tables.entry(MAIN_MODEL.to_owned()).or_default();
         let mut models = BTreeMap::new();
         for (name, table) in &tables {
             let error = |problem| Error { table: name.clone(), problem };
@@ -83,7 +81,7 @@ impl Models {
     /// Begins to load a local `main` in the background, so that the first call need not wait.
     /// Any other local model starts at its first call.
     pub fn start(&self) {
-        if let Some(server) = self.0.get(MAIN).and_then(Model::local) {
+        if let Some(server) = self.0.get(MAIN_MODEL).and_then(Model::local) {
             server.start();
         }
     }
@@ -134,7 +132,7 @@ impl Models {
 
 fn missing(name: &str) -> String {
     match name {
-        MAIN => NO_MODEL_ADVICE.to_owned(),
+        MAIN_MODEL => NO_MODEL_ADVICE.to_owned(),
         _ => format!("There is no model `{name}`. Add [models.{name}] to wakeful.toml."),
     }
 }

@@ -7,11 +7,12 @@ use std::time::Duration;
 use reqwest::Url;
 use secrecy::SecretString;
 use wakeful_journal::Fault;
+use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::Price;
 
 use crate::http::{self, Endpoint};
 use crate::provider::Preset;
-use crate::{Api, Effort, Env, MAIN, ModelSettings, Provider, catalog, fault, local, ollama};
+use crate::{Api, Effort, Env, ModelSettings, Provider, catalog, fault, local, ollama};
 
 /// Assumed for a model that is not known. If it has less, its refusal shrinks the prompt.
 const CONTEXT: u64 = 128_000;
@@ -75,7 +76,7 @@ impl Model {
         table.provider = table.provider.or_else(|| implied_provider(&table, given_url.as_ref()));
         let unplaced = table.provider.is_none() && given_url.is_none();
         if unplaced {
-            if name != MAIN || table.api_key_env.is_some() {
+            if name != MAIN_MODEL || table.api_key_env.is_some() {
                 return Err("it does not say where the model is. Set `provider`, or `base_url`, \
                             or `api = \"local\"`."
                     .to_owned());
@@ -109,7 +110,9 @@ impl Model {
                     table.images.get_or_insert(installed.images);
                     table.model = Some(installed.name);
                 }
-                None if name == MAIN && (unplaced || table.model.is_none()) => return Ok(None),
+                None if name == MAIN_MODEL && (unplaced || table.model.is_none()) => {
+                    return Ok(None);
+                }
                 None => _ = table.context_tokens.get_or_insert(ollama::SMALLEST_CONTEXT),
             }
         }
@@ -147,7 +150,7 @@ impl Model {
 
         let slow = own || matches!(&place, Place::Remote(endpoint) if endpoint.is_nearby());
         // The owner is waiting for `main`. On Chat Completions OpenAI refuses effort with tools.
-        let quick = name == MAIN
+        let quick = name == MAIN_MODEL
             && thinks
             && provider.is_some_and(|it| it != Provider::Openai || api != Api::OpenaiChat);
         Ok(Self {

@@ -87,6 +87,12 @@ static PRESETS: [Preset; 6] = [
     },
 ];
 
+/// The environment variables that say where models are, and hold their keys.
+pub fn variables<'a>() -> impl Iterator<Item = &'a str> {
+    let hosted = PRESETS.iter().flat_map(|preset| [Some(preset.key_env), preset.base_url_env]);
+    hosted.flatten().chain(["OLLAMA_HOST", "HF_ENDPOINT", "HF_TOKEN"])
+}
+
 impl Provider {
     /// Ollama has none: its address and its models differ from machine to machine.
     pub(crate) fn preset(self) -> Option<&'static Preset> {

@@ -1,5 +1,7 @@
 //! Stand-ins for the outside world, for tests and benchmarks only.
 
 pub mod model;
+pub mod server;
+pub mod simulator;
 
 pub mod database;

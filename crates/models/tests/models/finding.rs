@@ -9,7 +9,7 @@ use wakeful_models::{Finding, ModelSettings, NO_MODEL_ADVICE};
 use super::*;
 
 async fn findings(models: &Models) -> String {
-    format!("{:?}", models.check(MAIN).await)
+    format!("{:?}", models.check(MAIN_MODEL).await)
 }
 
 /// Lists a model without tools, a cloud model, one with a context of its own, and a plain one.
@@ -40,7 +40,7 @@ async fn having_no_model_is_not_an_error() {
     let env = [("OLLAMA_HOST", not_ollama.as_str()), ("OPENAI_API_KEY", " ")];
     let models = load("", &env).await.unwrap();
     assert_eq!(models.infos(), []);
-    assert_eq!(models.check(MAIN).await, [Finding::Problem(NO_MODEL_ADVICE.to_owned())]);
+    assert_eq!(models.check(MAIN_MODEL).await, [Finding::Problem(NO_MODEL_ADVICE.to_owned())]);
     assert_eq!(Talk::with(models).ask().await.unwrap_err().kind, FaultKind::Denied);
 }
 
@@ -54,7 +54,7 @@ async fn settings_come_before_a_key_and_a_key_before_ollama() {
         ("effort = 'high'", &env[..2], "from XAI_API_KEY"),
         ("", &env[..1], "(openai-chat, 40000 tokens), from a running Ollama"),
     ] {
-        assert_has(&load(settings, env).await.unwrap().describe(MAIN).unwrap(), expected);
+        assert_has(&load(settings, env).await.unwrap().describe(MAIN_MODEL).unwrap(), expected);
     }
 }
 
@@ -69,7 +69,7 @@ async fn ollamas_loaded_model_is_preferred_and_its_small_context_is_reported() {
     assert_has(&findings(&models).await, "OLLAMA_CONTEXT_LENGTH");
 
     let named = async |name| load(&format!("provider = 'ollama'\nmodel = '{name}'"), &env).await;
-    assert_eq!(named("tuned").await.unwrap().check(MAIN).await, []);
+    assert_eq!(named("tuned").await.unwrap().check(MAIN_MODEL).await, []);
     assert_has(&findings(&named("embed").await.unwrap()).await, "does not support tools");
 }
 
@@ -176,5 +176,5 @@ async fn the_doctor_reads_llama_cpps_props_and_mentions_an_unknown_price() {
     }
     let model = ScriptedModel::replies([]);
     let settings = model.settings(Api::Anthropic) + "price = { input = 0, output = 0 }";
-    assert_eq!(load(&settings, &[]).await.unwrap().check(MAIN).await, []);
+    assert_eq!(load(&settings, &[]).await.unwrap().check(MAIN_MODEL).await, []);
 }

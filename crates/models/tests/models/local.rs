@@ -110,7 +110,7 @@ async fn calls_wait_for_the_program_which_is_restarted_and_ends_at_shutdown() {
     let home = home.path();
     let settings = format!("{ON_DISK}context_tokens = 8192\nargs = ['--note', '$(a b)']");
     let mut talk = local(home, &settings, &[]).await;
-    assert_eq!(talk.models.check(MAIN).await, []);
+    assert_eq!(talk.models.check(MAIN_MODEL).await, []);
     let start = async || {
         let started = Started::next(home).await;
         let answering = started.answer().await;
@@ -206,7 +206,7 @@ async fn a_download_is_verified_resumed_and_made_once() {
     let env = [("HF_ENDPOINT", url.as_str()), ("HF_TOKEN", "hf_1")];
 
     let mut talk = local(home.path(), settings, &env).await;
-    assert_has(&format!("{:?}", talk.models.check(MAIN).await), "not downloaded");
+    assert_has(&format!("{:?}", talk.models.check(MAIN_MODEL).await), "not downloaded");
     assert_has(&talk.ask().await.unwrap_err().detail, "damaged");
     assert!(!file.exists());
     assert_eq!(Path::new(Started::next(home.path()).await.arg("--model")), file);

@@ -15,8 +15,9 @@ use wakeful_journal::{
     Block, Call, CallId, CallResult, ConversationId, Fault, FileId, Frozen, Image, Item, Origin,
     Output, Part, Section, ToolSpec,
 };
-use wakeful_models::{Error, MAIN, Models};
+use wakeful_models::{Error, Models};
 use wakeful_testkit::model::{Api, Reply, ScriptedModel};
+use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::{Completion, ImageData, Piece, Prompt};
 
 const PNG: &[u8] = b"\x89PNG and so on";
@@ -98,7 +99,7 @@ impl Talk {
         let mut note = |it: wakeful_turn::model::Fragment<'_>| {
             fragments.push((it.index, it.tool.to_owned(), it.json.to_owned()));
         };
-        models.complete(MAIN, prompt, images, &mut note).await
+        models.complete(MAIN_MODEL, prompt, images, &mut note).await
     }
 
     /// Asks, and answers each call with `output`.

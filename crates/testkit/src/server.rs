@@ -1,0 +1,336 @@
+//! Runs the real `wakeful` program in a throwaway home, and uses it as a client would.
+
+use std::fs::{self, File};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use reqwest::{Method, RequestBuilder};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::process::{Child, Command};
+
+pub const TOKEN: &str = "test-token";
+
+/// Only a failing test waits this long.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+/// Waits until `check` gives something.
+pub async fn until<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = check().await {
+            return found;
+        }
+        assert!(started.elapsed() < DEADLINE, "waited in vain for {what}");
+        tokio::time::sleep((started.elapsed() / 20).min(Duration::from_millis(50))).await;
+    }
+}
+
+pub struct Server {
+    program: PathBuf,
+    folder: tempfile::TempDir,
+    /// A loopback address of its own, so that it keeps its port across restarts.
+    host: String,
+    process: Option<Child>,
+    pub api: Api,
+    /// More variables for the program. It gets none of this process's but `PATH`.
+    pub environment: Vec<(String, String)>,
+}
+
+impl Server {
+    /// Not yet started. Its home is under `scratch`.
+    pub fn new(program: &str, scratch: &str, settings: &str) -> Self {
+        let host =
+            format!("127.{}.{}.{}", fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(1..255));
+        #[allow(deprecated, reason = "no TLS is spoken")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http =
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(DEADLINE).build();
+        let server = Self {
+            program: program.into(),
+            folder: tempfile::tempdir_in(scratch).expect("a temporary folder"),
+            api: Api { http: http.expect("a client"), url: format!("http://{host}:17700") },
+            host,
+            process: None,
+            environment: Vec::new(),
+        };
+        fs::create_dir(server.home()).expect("a home");
+        server.set_settings(settings);
+        server
+    }
+
+    /// The user's home folder, with Wakeful's inside it.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.folder().join("wakeful")
+    }
+
+    pub fn set_settings(&self, settings: &str) {
+        let text = format!("listen = \"{}:17700\"\n{settings}", self.host);
+        fs::write(self.home().join("wakeful.toml"), text).expect("the settings can be written");
+    }
+
+    /// The program, set up for this home.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        self.other_command(&self.program, arguments)
+    }
+
+    pub fn other_command(&self, program: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.folder()).stdin(Stdio::null()).kill_on_drop(true);
+        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+        command.env("HOME", self.folder()).env("WAKEFUL_HOME", self.home());
+        command
+            .env("OLLAMA_HOST", format!("{}:17701", self.host))
+            .env("HF_ENDPOINT", &self.api.url);
+        command.envs(self.environment.iter().cloned());
+        command
+    }
+
+    /// Runs a command to its end. `Ok` has its output, and `Err` its errors after its output.
+    pub async fn run(&self, arguments: &[&str]) -> Result<String, String> {
+        let output = tokio::time::timeout(DEADLINE, self.command(arguments).output()).await;
+        let output = output.expect("the command ends").expect("the command starts");
+        let said = String::from_utf8_lossy(&output.stdout).into_owned();
+        if output.status.success() {
+            Ok(said)
+        } else {
+            Err(said + &String::from_utf8_lossy(&output.stderr))
+        }
+    }
+
+    pub async fn start(&mut self) {
+        self.start_with(self.command(&["serve"])).await;
+    }
+
+    /// `command` must become the server. Returns once that is ready.
+    pub async fn start_with(&mut self, mut command: Command) {
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder().join("log"))
+            .expect("a log");
+        let mut process =
+            command.env("WAKEFUL_TOKEN", TOKEN).stderr(log).spawn().expect("it starts");
+        until("the server to be ready", async || {
+            assert!(process.try_wait().is_ok_and(|status| status.is_none()), "the server ended");
+            self.api.request(Method::GET, "/healthz").send().await.ok()
+        })
+        .await;
+        self.process = Some(process);
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().and_then(Child::id).expect("the server is running")
+    }
+
+    /// As `kill -9`.
+    pub async fn kill(&mut self) {
+        self.end(Signal::KILL).await;
+    }
+
+    pub async fn terminate(&mut self) -> ExitStatus {
+        self.end(Signal::TERM).await
+    }
+
+    pub async fn crash_and_restart(&mut self) {
+        self.kill().await;
+        self.start().await;
+    }
+
+    async fn end(&mut self, signal: Signal) -> ExitStatus {
+        send(self.pid().into(), signal);
+        let mut process = self.process.take().expect("the server is running");
+        tokio::time::timeout(DEADLINE, process.wait())
+            .await
+            .expect("the server ends")
+            .expect("its status")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder().join("log")).unwrap_or_default()
+    }
+
+    fn computer(&self) -> Option<PathBuf> {
+        Some(fs::read_dir(self.home().join("computers")).ok()?.next()?.ok()?.path())
+    }
+
+    /// Where a file in the bot's home is on the host, once there is a computer.
+    pub fn bot_path(&self, name: &str) -> Option<PathBuf> {
+        Some(self.computer()?.join("home").join(name))
+    }
+
+    /// The text of a file in the bot's home, if it is there.
+    pub fn bot_file(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.bot_path(name)?).ok()
+    }
+
+    pub async fn wait_for_bot_file(&self, name: &str) -> String {
+        until(name, async || self.bot_file(name)).await
+    }
+
+    /// Makes an empty file in the bot's home, for a command that waits for one.
+    pub fn touch_bot_file(&self, name: &str) {
+        fs::write(self.bot_path(name).expect("there is a computer"), "")
+            .expect("the home can be written");
+    }
+
+    pub async fn kill_computer(&self) {
+        until("the computer to die", async || self.signal_computer().is_none().then_some(())).await;
+    }
+
+    /// Only while its socket answers is the recorded process id sure to be its own.
+    fn signal_computer(&self) -> Option<()> {
+        let computer = self.computer()?;
+        let folder = File::open(&computer).ok()?;
+        UnixStream::connect(format!(
+            "/proc/self/fd/{}/guest.sock",
+            std::os::fd::AsRawFd::as_raw_fd(&folder)
+        ))
+        .ok()?;
+        let info: Value =
+            serde_json::from_slice(&fs::read(computer.join("sandbox.json")).ok()?).ok()?;
+        send(info["child-pid"].as_i64()?, Signal::KILL);
+        Some(())
+    }
+
+    pub async fn bot(&self, name: &str) -> Chat {
+        let (status, bot) = self.api.post("/v1/bots", json!({ "name": name })).await;
+        assert_eq!(status, 201, "{bot}");
+        let id = bot["conversation_id"].as_str().expect("a conversation").to_owned();
+        Chat { api: self.api.clone(), path: format!("/v1/conversations/{id}"), id }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.take();
+        self.signal_computer();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!(
+                "The server's log ends:\n{}",
+                lines.rchunks(40).next().unwrap_or_default().join("\n")
+            );
+        }
+    }
+}
+
+fn send(pid: i64, signal: Signal) {
+    let _ =
+        kill_process(pid.try_into().ok().and_then(Pid::from_raw).expect("a process id"), signal);
+}
+
+#[derive(Clone)]
+pub struct Api {
+    pub http: reqwest::Client,
+    pub url: String,
+}
+
+impl Api {
+    /// With the token.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url)).bearer_auth(TOKEN)
+    }
+
+    /// The status, and the body if it is JSON.
+    pub async fn answer(request: RequestBuilder) -> (u16, Value) {
+        let response = request.send().await.expect("the server answers");
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        let (status, body) = Self::answer(self.request(Method::GET, path)).await;
+        assert_eq!(status, 200, "{body}");
+        body
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
+        Self::answer(self.request(Method::POST, path).json(&body)).await
+    }
+}
+
+/// One bot's main conversation.
+#[derive(Clone)]
+pub struct Chat {
+    api: Api,
+    pub id: String,
+    pub path: String,
+}
+
+impl Chat {
+    pub async fn post(&self, route: &str, body: Value) -> Value {
+        let (status, answer) = self.api.post(&format!("{}/{route}", self.path), body).await;
+        assert!((200..300).contains(&status), "{answer}");
+        answer
+    }
+
+    /// Sends a message under a new id, and returns its number.
+    pub async fn send(&self, text: &str) -> u64 {
+        let receipt = self
+            .post("messages", json!({ "id": fastrand::u64(..).to_string(), "text": text }))
+            .await;
+        receipt["seq"].as_u64().expect("a number")
+    }
+
+    /// Sends a message, and returns what was said by the time that the bot was asleep.
+    pub async fn ask(&self, text: &str) -> Vec<String> {
+        let seq = self.send(text).await;
+        self.asleep().await;
+        self.lines_after(seq).await
+    }
+
+    pub async fn upload(&self, name: &str, bytes: Vec<u8>) -> Value {
+        let request = self.api.request(Method::POST, &format!("{}/files", self.path));
+        let (status, file) = Api::answer(request.query(&[("name", name)]).body(bytes)).await;
+        assert_eq!(status, 201, "{file}");
+        file
+    }
+
+    pub async fn state(&self) -> Value {
+        self.api.get(&self.path).await
+    }
+
+    /// Waits for the bot to fall asleep, and returns the whole conversation.
+    pub async fn asleep(&self) -> Vec<String> {
+        until("the bot to fall asleep", async || {
+            (self.state().await["status"] == "asleep").then_some(())
+        })
+        .await;
+        self.lines_after(0).await
+    }
+
+    /// Waits for a line that has this text, and returns it.
+    pub async fn hears(&self, text: &str) -> String {
+        until(text, async || self.lines_after(0).await.into_iter().find(|line| line.contains(text)))
+            .await
+    }
+
+    pub async fn messages_after(&self, seq: u64) -> Vec<Value> {
+        let page = self.api.get(&format!("{}/messages?after={seq}", self.path)).await;
+        let messages = page["items"].as_array().expect("a list").clone();
+        assert!(
+            messages.iter().zip(seq + 1..).all(|(message, seq)| message["seq"] == seq),
+            "a gap in {page}"
+        );
+        messages
+    }
+
+    /// Each is `role: text`.
+    async fn lines_after(&self, seq: u64) -> Vec<String> {
+        let line = |message: &Value| {
+            Some(format!("{}: {}", message["role"].as_str()?, message["text"].as_str()?))
+        };
+        self.messages_after(seq)
+            .await
+            .iter()
+            .map(|message| line(message).expect("a message"))
+            .collect()
+    }
+}
