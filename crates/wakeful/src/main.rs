@@ -1,1 +1,91 @@
-fn main() {}
+//! The `wakeful` program: the server, its HTTP API, and the commands that talk to it.
+
+mod api;
+mod cli;
+mod home;
+mod serve;
+mod settings;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::home::Home;
+
+/// A self-hosted server for always-on agents.
+///
+/// Settings and data are in the folder WAKEFUL_HOME. Commands find the server there, or through
+/// WAKEFUL_URL and WAKEFUL_TOKEN.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server, in the foreground
+    Serve,
+    /// Chat with a bot in the terminal
+    Chat(cli::chat::Arguments),
+    /// Send a bot one message, and print the reply
+    Send(cli::send::Arguments),
+    /// List, add, change and remove bots
+    Bot(cli::bot::Arguments),
+    /// Look at the bots' computer, put it to sleep, or rebuild it
+    Computer(cli::computer::Arguments),
+    /// Fetch files that were sent in a conversation
+    File(cli::file::Arguments),
+    /// Check the settings, database, model and computer, and say how to mend each
+    Doctor(cli::doctor::Arguments),
+    /// Write a settings file to start from
+    Init(cli::init::Arguments),
+    /// Keep the server running with systemd
+    Service(cli::service::Arguments),
+    /// The daemon inside the computer
+    #[command(hide = true)]
+    Guest,
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    if let Command::Guest = command {
+        return wakeful_guest::run();
+    }
+    let Err(error) = run(command) else { return ExitCode::SUCCESS };
+    // Whoever was reading, such as `head`, has had enough.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let _ = writeln!(std::io::stderr(), "error: {}", cli::plain(&format!("{error:#}")));
+    ExitCode::FAILURE
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is quick to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let home = Home::find()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve => serve::run(&home).await,
+            Command::Chat(arguments) => cli::chat::run(&home, arguments).await,
+            Command::Send(arguments) => cli::send::run(&home, arguments).await,
+            Command::Bot(arguments) => cli::bot::run(&home, arguments).await,
+            Command::Computer(arguments) => cli::computer::run(&home, arguments).await,
+            Command::File(arguments) => cli::file::run(&home, arguments).await,
+            Command::Doctor(arguments) => cli::doctor::run(&home, arguments).await,
+            Command::Init(arguments) => cli::init::run(&home, &arguments),
+            Command::Service(arguments) => cli::service::run(&home, &arguments),
+            Command::Guest => Ok(()),
+        }
+    });
+    // Nothing that is still running holds anything that is not on disk.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,172 @@
+//! `/v1/bots`.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use wakeful_engine::{Clock, SystemClock};
+use wakeful_journal::{BotId, ConversationId, UserId};
+use wakeful_store::random_id;
+use wakeful_turn::MAIN_MODEL;
+
+use super::request::{Here, Id, Input, Query, page_size};
+use super::shapes::{Bot, BotChange, List, NewBot};
+use super::{App, Problem, Shared, conversations, files};
+
+const MAX_NAME_CHARS: usize = 100;
+const MAX_INSTRUCTION_BYTES: usize = 100_000;
+/// How long a removal waits for the bot's commands to end.
+const STOP_LIMIT: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Page {
+    /// Start after the bot with this name.
+    after: Option<String>,
+    /// At most 1,000.
+    limit: Option<u64>,
+}
+
+/// Lists the bots, by name.
+#[utoipa::path(get, path = "/v1/bots", operation_id = "list_bots", params(Page),
+    responses((status = OK, description = "The bots", body = List<Bot>), Problem))]
+pub async fn list(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    here: Here,
+    Query(page): Query<Page>,
+) -> Result<Json<List<Bot>>, Problem> {
+    let limit = page_size(page.limit);
+    let mut bots = app.store.bots(&user, &page.after.unwrap_or_default(), limit + 1).await?;
+    let has_more = bots.len() as u64 > limit && bots.pop().is_some();
+    let next = bots.last().filter(|_| has_more).and_then(|last| here.with_query(&last.name, limit));
+    Ok(Json(List { items: bots.into_iter().map(Bot::from).collect(), next }))
+}
+
+/// Makes a bot, with its main conversation.
+#[utoipa::path(post, path = "/v1/bots", operation_id = "add_bot", request_body = NewBot,
+    responses((status = CREATED, description = "The new bot", body = Bot), Problem))]
+pub async fn add(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Input(new): Input<NewBot>,
+) -> Result<(StatusCode, Json<Bot>), Problem> {
+    let bot = wakeful_store::Bot {
+        id: BotId::mint(random_id()),
+        conversation: ConversationId::mint(random_id()),
+        name: name(&new.name)?,
+        instructions: instructions(new.instructions.unwrap_or_default())?,
+        model: model(&app, new.model.unwrap_or_else(|| MAIN_MODEL.to_owned()))?,
+        created_at: SystemClock.now(),
+    };
+    Ok((StatusCode::CREATED, Json(app.store.add_bot(&user, bot).await?.into())))
+}
+
+/// Finds a bot.
+#[utoipa::path(get, path = "/v1/bots/{id}", operation_id = "show_bot",
+    params(("id" = String, Path, description = "The bot's id or name")),
+    responses((status = OK, description = "The bot", body = Bot), Problem))]
+pub async fn show(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(id): Id<String>,
+) -> Result<Json<Bot>, Problem> {
+    Ok(Json(app.store.bot(&user, &id).await?.into()))
+}
+
+/// Changes a bot. It hears of the change before its next step.
+#[utoipa::path(patch, path = "/v1/bots/{id}", operation_id = "change_bot", request_body = BotChange,
+    params(("id" = String, Path, description = "The bot's id or name")),
+    responses((status = OK, description = "The changed bot", body = Bot), Problem))]
+pub async fn change(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(id): Id<String>,
+    Input(change): Input<BotChange>,
+) -> Result<Json<Bot>, Problem> {
+    let change = wakeful_store::BotChange {
+        name: change.name.as_deref().map(name).transpose()?,
+        instructions: change.instructions.map(instructions).transpose()?,
+        model: change.model.map(|name| model(&app, name)).transpose()?,
+    };
+    let bot = app.store.bot(&user, &id).await?;
+    Ok(Json(app.store.change_bot(&user, &bot.id, change).await?.into()))
+}
+
+/// Stops a bot's work, and removes it with its messages and attachments.
+#[utoipa::path(delete, path = "/v1/bots/{id}", operation_id = "remove_bot",
+    params(("id" = String, Path, description = "The bot's id or name")),
+    responses((status = NO_CONTENT, description = "It is gone"), Problem))]
+pub async fn remove(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(id): Id<String>,
+) -> Result<StatusCode, Problem> {
+    let bot = app.store.bot(&user, &id).await?;
+    // Only its journal knows which of the computer's commands are its own.
+    let mut signals = app.engine.signals();
+    let _receipt = conversations::accept_stop(&app, &user, &bot.conversation).await?;
+    let stopped = async {
+        while app.store.conversation(&user, &bot.conversation).await.is_ok_and(|it| it.working) {
+            while signals.recv().await.is_ok_and(|signal| signal.conversation != bot.conversation) {
+            }
+        }
+    };
+    let _ = tokio::time::timeout(STOP_LIMIT, stopped).await;
+
+    app.store.remove_bot(&user, &bot.id).await?;
+    files::remove_all(&app, &user, &bot.conversation).await;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn name(name: &str) -> Result<String, Problem> {
+    let name = name.trim();
+    // Dots alone would not last in a URL's path.
+    if name.chars().count() > MAX_NAME_CHARS
+        || name.chars().all(|c| c == '.')
+        || name.contains(char::is_control)
+    {
+        return Err(Problem::bad_request(format!(
+            "Give the bot a `name` of 1 to {MAX_NAME_CHARS} characters, on one line."
+        )));
+    }
+    Ok(name.to_owned())
+}
+
+fn instructions(text: String) -> Result<String, Problem> {
+    if text.len() > MAX_INSTRUCTION_BYTES {
+        return Err(Problem::too_large(format!(
+            "The instructions are over the limit of {} KB. Shorten them, and send the rest to the bot as a file.",
+            MAX_INSTRUCTION_BYTES / 1000
+        )));
+    }
+    Ok(text)
+}
+
+fn model(app: &App, name: String) -> Result<String, Problem> {
+    let setup = app.engine.setup();
+    if name == MAIN_MODEL || setup.model(&name).is_some() {
+        return Ok(name);
+    }
+    let known: Vec<_> = setup.models.iter().map(|model| model.name.as_str()).collect();
+    Err(Problem::bad_request(format!(
+        "There is no model `{name}`. Add a [models.NAME] table to wakeful.toml, or use one of these: {}.",
+        if known.is_empty() { MAIN_MODEL.to_owned() } else { known.join(", ") }
+    )))
+}
+
+impl From<wakeful_store::Bot> for Bot {
+    fn from(bot: wakeful_store::Bot) -> Self {
+        Self {
+            id: bot.id.to_string(),
+            name: bot.name,
+            conversation_id: bot.conversation.to_string(),
+            instructions: bot.instructions,
+            model: bot.model,
+            created_at: bot.created_at.timestamp().to_string(),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Attachments. The database holds them, and the bot's computer sees a read-only copy.
+
+use std::path::PathBuf;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use wakeful_journal::{Attachment, ConversationId, FileId, UserId};
+use wakeful_store::MAX_FILE_BYTES;
+
+use super::request::{self, Id, Query};
+use super::shapes::File;
+use super::{App, Problem, Shared};
+
+/// A little under what file systems allow.
+const MAX_NAME_BYTES: usize = 240;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Upload {
+    /// The file's name. Folders before it are dropped.
+    name: String,
+}
+
+/// Uploads a file of up to 50 MB, to attach to a message. The body is the file's bytes.
+#[utoipa::path(post, path = "/v1/conversations/{id}/files", operation_id = "upload_file",
+    params(("id" = String, Path), Upload), request_body(content_type = "application/octet-stream"),
+    responses((status = CREATED, description = "The stored file", body = File), Problem))]
+pub async fn upload(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(conversation): Id<ConversationId>,
+    Query(Upload { name }): Query<Upload>,
+    body: Body,
+) -> Result<(StatusCode, Json<File>), Problem> {
+    let bytes = request::bytes(body, MAX_FILE_BYTES).await?;
+    let file = wakeful_tools::keep_file(&app.store, &user, &conversation, &safe_name(&name), bytes)
+        .await?;
+    let file = File {
+        id: file.id.to_string(),
+        name: file.name,
+        media_type: file.media_type,
+        size: file.size,
+    };
+    Ok((StatusCode::CREATED, Json(file)))
+}
+
+/// Downloads a file that the owner or a bot attached.
+#[utoipa::path(get, path = "/v1/files/{id}", operation_id = "download_file", params(("id" = String, Path)),
+    responses((status = OK, description = "The file's bytes", content_type = "*/*"), Problem))]
+pub async fn download(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(id): Id<FileId>,
+) -> Result<impl IntoResponse, Problem> {
+    let (file, bytes) = app.store.file_with_bytes(&user, &id).await?;
+    let name = utf8_percent_encode(&file.name, NON_ALPHANUMERIC);
+    // A bot may have written it, so a browser must never run it.
+    let headers = [
+        (header::CONTENT_TYPE, file.media_type),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
+        (header::CONTENT_SECURITY_POLICY, "sandbox".to_owned()),
+    ];
+    Ok((headers, bytes))
+}
+
+/// Puts an uploaded file where the bot's computer sees it.
+pub async fn attachment(
+    app: &App,
+    user: &UserId,
+    conversation: &ConversationId,
+    id: &FileId,
+) -> Result<Attachment, Problem> {
+    let file = app.store.file(user, conversation, id).await?;
+    let (_, bytes) = app.store.file_with_bytes(user, id).await?;
+    let place = folder(conversation).join(file.id.as_str()).join(safe_name(&file.name));
+    let path = app.computers.mirror(user.as_str()).join(&place);
+    let copy = tokio::task::spawn_blocking(move || {
+        path.parent().map(std::fs::create_dir_all).transpose()?;
+        crate::home::write_private(&path, &bytes)
+    });
+    copy.await.map_err(anyhow::Error::from).flatten().map_err(|error| {
+        let detail = format!("{error:#}. The message was not saved. Free some space on the server, and send it again.");
+        Problem::new(StatusCode::INSUFFICIENT_STORAGE, detail)
+    })?;
+    Ok(file.attached_at(format!("{}/{}", wakeful_computer::MIRROR, place.display())))
+}
+
+/// Takes a conversation's attachments off the computer.
+pub async fn remove_all(app: &App, user: &UserId, conversation: &ConversationId) {
+    let path = app.computers.mirror(user.as_str()).join(folder(conversation));
+    match tokio::fs::remove_dir_all(&path).await {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            tracing::warn!("Cannot remove {}: {error}. Remove it by hand.", path.display());
+        }
+        _ => {}
+    }
+}
+
+fn folder(conversation: &ConversationId) -> PathBuf {
+    PathBuf::from("attachments").join(conversation.as_str())
+}
+
+/// One name that any file system takes. A long one loses its start, so that its ending stays.
+pub fn safe_name(name: &str) -> String {
+    let name =
+        name.rsplit(['/', '\\']).next().unwrap_or(name).trim().replace(char::is_control, "_");
+    let (_, name) =
+        name.split_at(name.ceil_char_boundary(name.len().saturating_sub(MAX_NAME_BYTES)));
+    if name.chars().all(|c| c == '.') { "file" } else { name }.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_folder() {
+        for (given, kept) in [
+            ("../../x", "x"),
+            (r"C:\Users\a b.txt", "a b.txt"),
+            ("..", "file"),
+            ("a/", "file"),
+            ("a\nb\0", "a_b_"),
+        ] {
+            assert_eq!(safe_name(given), kept);
+        }
+        let long = safe_name(&format!("{}.pdf", "文".repeat(200)));
+        assert!(long.len() <= MAX_NAME_BYTES && long.ends_with("文.pdf"));
+    }
+}

@@ -1,0 +1,103 @@
+//! The HTTP API. It has its own types, so that storage can change under it.
+
+mod auth;
+mod bots;
+mod computer;
+mod conversations;
+mod events;
+mod files;
+mod problem;
+mod request;
+pub mod shapes;
+
+use std::sync::{Arc, LazyLock};
+
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use wakeful_computer::Computers;
+use wakeful_engine::Engine;
+use wakeful_store::Store;
+
+pub use auth::Tokens;
+pub use files::safe_name;
+pub use problem::Problem;
+
+pub struct App {
+    pub engine: Engine,
+    pub store: Store,
+    pub computers: Computers,
+    pub tokens: Tokens,
+}
+
+type Shared = axum::extract::State<Arc<App>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Wakeful", description = "A self-hosted server for always-on agents."),
+    security(("token" = [])),
+    components(schemas(shapes::Changed, shapes::Preview))
+)]
+struct About;
+
+pub fn router(app: App) -> Router {
+    static DOCUMENT: LazyLock<String> = LazyLock::new(document);
+    let app = Arc::new(app);
+    Router::from(private())
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&app), auth::check))
+        .merge(public())
+        .route(
+            "/openapi.json",
+            get(async || ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str())),
+        )
+        .fallback(async |uri: Uri| {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("There is no route {}. See /openapi.json.", uri.path()),
+            )
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("This route takes no {method}. See /openapi.json."),
+            )
+        })
+        .with_state(app)
+}
+
+fn public() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new().routes(routes!(health))
+}
+
+fn private() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::with_openapi(About::openapi())
+        .routes(routes!(bots::list, bots::add))
+        .routes(routes!(bots::show, bots::change, bots::remove))
+        .routes(routes!(conversations::show))
+        .routes(routes!(conversations::messages, conversations::send))
+        .routes(routes!(conversations::notify))
+        .routes(routes!(conversations::stop))
+        .routes(routes!(files::upload))
+        .routes(routes!(files::download))
+        .routes(routes!(events::follow))
+        .routes(routes!(computer::show))
+        .routes(routes!(computer::sleep))
+        .routes(routes!(computer::rebuild))
+}
+
+fn document() -> String {
+    let mut document = private().merge(public()).into_openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    serde_json::to_string(&document).unwrap_or_default()
+}
+
+/// Answers once the server is ready.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, description = "It is ready", body = shapes::Health)))]
+async fn health() -> Json<shapes::Health> {
+    Json(shapes::Health { status: "ok".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() })
+}

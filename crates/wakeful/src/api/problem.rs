@@ -1,0 +1,89 @@
+//! Errors, as RFC 9457 problem documents that say what to do next.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use utoipa::openapi::{self, Content, RefOr, ResponseBuilder};
+use utoipa::{IntoResponses, PartialSchema, ToSchema};
+
+const MEDIA_TYPE: &str = "application/problem+json";
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub r#type: String,
+    pub title: String,
+    pub status: u16,
+    /// What happened, and what to do next.
+    pub detail: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        Self {
+            r#type: "about:blank".to_owned(),
+            title: status.canonical_reason().unwrap_or("Error").to_owned(),
+            status: status.as_u16(),
+            detail: detail.into(),
+        }
+    }
+
+    pub fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn too_large(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        if status.is_server_error() {
+            tracing::error!("{}", self.detail);
+        }
+        (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response()
+    }
+}
+
+impl IntoResponses for Problem {
+    fn responses() -> BTreeMap<String, RefOr<openapi::Response>> {
+        let response = ResponseBuilder::new()
+            .description("What went wrong, and what to do next")
+            .content(MEDIA_TYPE, Content::new(Some(Self::schema())));
+        [("default".to_owned(), response.build().into())].into()
+    }
+}
+
+impl From<wakeful_store::Error> for Problem {
+    fn from(error: wakeful_store::Error) -> Self {
+        use wakeful_store::Error;
+        let (status, advice) = match error {
+            Error::NotFound("file") => {
+                (StatusCode::NOT_FOUND, " Use the id that its upload or its message gave.")
+            }
+            Error::NotFound(_) => {
+                (StatusCode::NOT_FOUND, " GET /v1/bots lists the bots and their conversations.")
+            }
+            Error::NameTaken(_) => (StatusCode::CONFLICT, ""),
+            Error::InboxFull => (StatusCode::TOO_MANY_REQUESTS, ""),
+            Error::DiskFull => (StatusCode::INSUFFICIENT_STORAGE, ""),
+            Error::Database(_) | Error::Fenced => (StatusCode::SERVICE_UNAVAILABLE, " Try again."),
+            _ => (StatusCode::INTERNAL_SERVER_ERROR, " Run `wakeful doctor` on the server."),
+        };
+        Self::new(status, format!("{error}{advice}"))
+    }
+}
+
+impl From<wakeful_computer::Error> for Problem {
+    fn from(error: wakeful_computer::Error) -> Self {
+        let is_busy = matches!(error, wakeful_computer::Error::Busy);
+        Self::new(
+            if is_busy { StatusCode::CONFLICT } else { StatusCode::SERVICE_UNAVAILABLE },
+            error.to_string(),
+        )
+    }
+}

@@ -1,0 +1,94 @@
+//! `wakeful send`: one message, and its reply.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use wakeful_store::random_id;
+
+use super::client::Client;
+use super::follow::{Update, follow};
+use super::{remark, say, say_json, text_of};
+use crate::api::shapes::{NewMessage, Role, Status};
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The bot's name or id
+    bot: String,
+    /// The message, or - to read it from standard input
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Attach a file; may be given several times
+    #[arg(long, short, value_name = "PATH")]
+    file: Vec<PathBuf>,
+    /// The message's id, so that running the command again does not send it twice
+    #[arg(long)]
+    id: Option<String>,
+    /// End as soon as the message is saved
+    #[arg(long)]
+    no_wait: bool,
+    /// Print each message of the reply as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
+    let Arguments { bot, mut text, file, id, no_wait, json } = arguments;
+    let client = Client::find(home)?;
+    let conversation = client.bot(&bot).await?.conversation_id;
+    if text == "-" {
+        text = std::io::read_to_string(std::io::stdin())
+            .context("Cannot read the message as text. Attach it with --file")?;
+        text = text.trim_start_matches('\u{FEFF}').trim_end().to_owned();
+    }
+    let mut files = Vec::new();
+    for path in &file {
+        files.push(client.upload(&conversation, path).await?.id);
+    }
+    let message = NewMessage { id: id.unwrap_or_else(random_id), text, files };
+    if no_wait {
+        let receipt = client.deliver(&conversation, &message).await?;
+        json.then(|| say_json(&receipt)).transpose()?;
+        return Ok(());
+    }
+    exchange(&client, &conversation, &message, json).await
+}
+
+/// Sends the message, and prints what comes back until the bot is done.
+pub(super) async fn exchange(
+    client: &Client,
+    conversation: &str,
+    message: &NewMessage,
+    json: bool,
+) -> Result<()> {
+    let receipt = client.deliver(conversation, message).await?;
+    let is_command = message.text.trim_start().starts_with('/');
+    let mut updates = follow(client, conversation, receipt.seq.unwrap_or_default());
+    let mut has_reply = false;
+    while let Some(update) = updates.recv().await {
+        match update {
+            Update::Message(reply) if reply.role != Role::User => {
+                if json { say_json(&reply) } else { say(text_of(&reply)) }?;
+                has_reply = true;
+                if is_command && reply.role == Role::System {
+                    break;
+                }
+            }
+            Update::State(state) if state.status != Status::Working && state.background == 0 => {
+                break;
+            }
+            Update::State(state) if state.status != Status::Working && has_reply => {
+                remark(
+                    "A command is still running in the background. `wakeful chat` shows what comes of it.",
+                );
+                break;
+            }
+            Update::Away => {
+                remark("The server has gone. The message is saved; waiting for it to come back.")
+            }
+            Update::Failed(error) => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(())
+}

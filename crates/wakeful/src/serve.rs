@@ -1,0 +1,176 @@
+//! `wakeful serve`: wires the parts together, and runs them until it is told to stop.
+
+use std::fmt::Write;
+use std::io::{ErrorKind, IsTerminal};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use async_trait::async_trait;
+use axum::serve::ListenerExt;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+use wakeful_computer::Computers;
+use wakeful_engine::{Clock, Engine, Parts, SystemClock};
+use wakeful_journal::{Fault, Section};
+use wakeful_models::{Models, NO_MODEL_ADVICE};
+use wakeful_turn::model::{Completion, Fragment, ImageData, Prompt};
+use wakeful_turn::{MAIN_MODEL, Setup, section};
+
+use crate::api::{self, App, Tokens};
+use crate::home::{self, Home};
+use crate::settings::Settings;
+
+/// How long tidying up may hold up the end. Nothing is lost without it.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub async fn run(home: &Home) -> Result<()> {
+    start_logging()?;
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let settings = Settings::load(home)?;
+    let _lock = home.lock().await?;
+    let listener = listen(settings.listen())?;
+    let store = settings.open_store(home).await?;
+    let models = Arc::new(settings.find_models(home).await?);
+    let computers = settings.computers(home)?;
+
+    let tools =
+        wakeful_tools::registry(computers.clone(), store.clone(), settings.background_after());
+    let setup = Setup {
+        models: models.infos(),
+        no_model_advice: NO_MODEL_ADVICE.to_owned(),
+        tools: tools.infos().to_vec(),
+        sections: vec![computer_section(&computers)],
+        limits: settings.limits(),
+        zone: settings.zone(),
+    };
+    let (engine, wake_ups) = Engine::new(Parts {
+        store: store.clone(),
+        models: Arc::new(Providers(Arc::clone(&models))),
+        tools,
+        clock: Arc::new(SystemClock),
+        setup,
+    });
+    let owner = store.first_user(SystemClock.now()).await?;
+    let tokens = Tokens::new(
+        owner,
+        home::variable("WAKEFUL_TOKEN").into_iter().chain([home.token_or_new()?]),
+    );
+    let app =
+        App { engine: engine.clone(), store: store.clone(), computers: computers.clone(), tokens };
+
+    let url = url(listener.local_addr()?);
+    home.set_url(&url)?;
+    allow_many_connections();
+    models.start();
+    tokio::spawn(async move { computers.reconnect().await });
+    let mut driver = tokio::spawn(wakeful_engine::drive(engine, wake_ups));
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let mut http = tokio::spawn(axum::serve(listener, api::router(app)).into_future());
+
+    match models.describe(MAIN_MODEL) {
+        Some(model) => tracing::info!("Model: {model}"),
+        None => tracing::warn!("{NO_MODEL_ADVICE}\nMessages are kept until then."),
+    }
+    tracing::info!("Data: {} in {}", settings.database_name(), home.path().display());
+    tracing::info!("Wakeful is listening on {url}. Text a bot with `wakeful chat`.");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        ended = &mut driver => ended?.context("The scheduler has stopped")?,
+        ended = &mut http => ended?.context("The HTTP server has stopped")?,
+    }
+    // Every step is on disk before it acts, so stopping needs no more care than a crash does.
+    http.abort();
+    driver.abort();
+    let _ = tokio::time::timeout(FAREWELL, async {
+        tokio::join!(store.forgive_attempts(), models.shutdown())
+    })
+    .await;
+    tracing::info!("Stopped. Unfinished work goes on at the next start.");
+    Ok(())
+}
+
+fn start_logging() -> Result<()> {
+    let level = home::variable("WAKEFUL_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
+    let level = level
+        .map_err(|_| anyhow!("WAKEFUL_LOG must be off, error, warn, info, debug or trace."))?;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .with_max_level(level)
+        // Its way of reporting a failed write panics when the disk is full or the terminal is gone.
+        .log_internal_errors(false)
+        .finish()
+        .with(Targets::new().with_target("wakeful", level).with_default(LevelFilter::WARN))
+        .init();
+    Ok(())
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    bind().map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!(
+            "Cannot listen on {address}: the port is already in use. Stop the program that has it, or \
+             set `listen` in wakeful.toml."
+        ),
+        _ => anyhow!("Cannot listen on {address}: {error}. Set `listen` in wakeful.toml to another address."),
+    })
+}
+
+/// Where a client on this machine finds the server.
+fn url(mut address: SocketAddr) -> String {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    format!("http://{address}")
+}
+
+/// Each turn that waits for a model holds a connection, and the usual limit is 1,024.
+fn allow_many_connections() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(65_536);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}
+
+fn computer_section(computers: &Computers) -> Section {
+    let mut text = include_str!("../prompts/computer.md").to_owned();
+    for (place, mount) in computers.mounts() {
+        let rights = if mount.writable { "writable" } else { "read-only" };
+        let _ =
+            writeln!(text, "- {place} is your owner's folder {}, {rights}.", mount.host.display());
+    }
+    section("computer", &text)
+}
+
+struct Providers(Arc<Models>);
+
+#[async_trait]
+impl wakeful_engine::Models for Providers {
+    async fn complete(
+        &self,
+        name: &str,
+        prompt: &Prompt,
+        images: &ImageData,
+        on_fragment: &mut (dyn for<'a> FnMut(Fragment<'a>) + Send),
+    ) -> Result<Completion, Fault> {
+        self.0.complete(name, prompt, images, on_fragment).await
+    }
+}

@@ -1,0 +1,311 @@
+//! `wakeful.toml`. Every key is optional, and an unknown one is an error.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use wakeful_computer::{Allow, Computers, Mount};
+use wakeful_journal::Money;
+use wakeful_models::{ModelSettings, Models};
+use wakeful_store::Store;
+use wakeful_turn::Limits;
+
+use crate::home::{self, Home};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    listen: Option<Address>,
+    database: Option<PostgresUrl>,
+    timezone: Option<Zone>,
+    pub models: BTreeMap<String, ModelSettings>,
+    limits: LimitSettings,
+    computer: ComputerSettings,
+    review: ReviewSettings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct LimitSettings {
+    turn_steps: Option<NonZeroU32>,
+    turn_time: Option<Span>,
+    turn_tokens: Option<NonZeroU64>,
+    daily_spend: Option<Dollars>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ComputerSettings {
+    backend: Option<Backend>,
+    idle: Option<Span>,
+    background_after: Option<Span>,
+    mounts: Vec<SharedFolder>,
+    allow: Vec<Allowed>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Backend {
+    Sandbox,
+}
+
+/// No model reviews commands, so a setting that asks for one is refused and not ignored.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReviewSettings {
+    mode: Option<ReviewMode>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ReviewMode {
+    Off,
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.settings();
+        match home::read_text(&path) {
+            Ok(text) => {
+                Self::parse(&text).map_err(|problem| anyhow!("{}, {problem}", path.display()))
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error).with_context(|| format!("Cannot read {}", path.display())),
+        }
+    }
+
+    /// The error gives the line's number and not the line, which may hold a password.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error: toml::de::Error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            let key = text.lines().nth(line - 1).and_then(|line| line.split_once('='));
+            let key = key.map_or(String::new(), |(key, _)| format!(" ({})", key.trim()));
+            format!("line {line}{key}: {}", with_nearest_name(error.message().trim()))
+        })
+    }
+
+    pub fn listen(&self) -> SocketAddr {
+        self.listen.as_ref().map_or((Ipv4Addr::LOCALHOST, 7700).into(), |address| address.0)
+    }
+
+    pub fn zone(&self) -> TimeZone {
+        self.timezone
+            .as_ref()
+            .map_or_else(|| TimeZone::try_system().unwrap_or(TimeZone::UTC), |zone| zone.0.clone())
+    }
+
+    pub fn limits(&self) -> Limits {
+        let (set, usual) = (&self.limits, Limits::default());
+        Limits {
+            turn_steps: set.turn_steps.map_or(usual.turn_steps, NonZeroU32::get),
+            turn_time: set.turn_time.map_or(usual.turn_time, |span| span.0),
+            turn_tokens: set.turn_tokens.map_or(usual.turn_tokens, NonZeroU64::get),
+            daily_spend: set.daily_spend.as_ref().map_or(usual.daily_spend, |dollars| dollars.0),
+        }
+    }
+
+    pub fn background_after(&self) -> Duration {
+        self.computer.background_after.map_or(Duration::from_secs(20), |span| span.0)
+    }
+
+    pub fn database_name(&self) -> &'static str {
+        if self.database.is_some() { "PostgreSQL" } else { "SQLite" }
+    }
+
+    /// Only for the holder of the home's lock.
+    pub async fn open_store(&self, home: &Home) -> Result<Store> {
+        if let Some(PostgresUrl(url)) = &self.database {
+            let advice =
+                "Cannot open the PostgreSQL database that `database` names in wakeful.toml";
+            return Store::open_postgres(url).await.context(advice);
+        }
+        let path = home.database();
+        home::touch_private(&path)?;
+        Store::open_sqlite(&path).await.with_context(|| format!("Cannot open {}", path.display()))
+    }
+
+    pub async fn find_models(&self, home: &Home) -> Result<Models> {
+        let models = Models::load(self.models.clone(), home.path(), &home::variable).await;
+        models.map_err(|error| anyhow!("{}, {error}", home.settings().display()))
+    }
+
+    pub fn computers(&self, home: &Home) -> Result<Computers> {
+        let ComputerSettings { idle, mounts, allow, .. } = &self.computer;
+        Ok(Computers::new(wakeful_computer::Config {
+            root: home.computers(),
+            guest: std::env::current_exe().context("Cannot find this program's own file")?,
+            idle: idle.map_or(Duration::from_mins(2), |span| span.0),
+            mounts: mounts.iter().map(|folder| folder.0.clone()).collect(),
+            allow: allow.iter().map(|allowed| allowed.0.clone()).collect(),
+            hidden: home.path().to_owned(),
+        }))
+    }
+}
+
+/// Rewords serde's "unknown field `x`, expected one of `a`, `b`" to name the nearest of them.
+fn with_nearest_name(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let (Some(unknown), known) = (names.next(), names.collect::<Vec<_>>()) else {
+        return message.to_owned();
+    };
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if message.starts_with("unknown field") => {
+            format!(
+                "unknown key `{unknown}`. Did you mean `{nearest}`? The keys here are: {}.",
+                known.join(", ")
+            )
+        }
+        _ => message.to_owned(),
+    }
+}
+
+/// Declares a setting that is written as text, and how that text is checked.
+macro_rules! checked {
+    ($($(#[$attribute:meta])* $name:ident($inner:ty) from $raw:literal as $type:ty = $check:expr;)+) => {$(
+        $(#[$attribute])*
+        #[derive(Deserialize)]
+        #[serde(try_from = $raw)]
+        struct $name($inner);
+
+        impl TryFrom<$type> for $name {
+            type Error = String;
+
+            fn try_from(raw: $type) -> Result<Self, String> {
+                $check(raw).map(Self)
+            }
+        }
+    )+};
+}
+
+checked! {
+    Address(SocketAddr) from "String" as String = address;
+    PostgresUrl(String) from "String" as String = postgres_url;
+    Zone(TimeZone) from "String" as String = zone;
+    #[derive(Clone, Copy)]
+    Span(Duration) from "String" as String = span;
+    Dollars(Money) from "f64" as f64 = dollars;
+    SharedFolder(Mount) from "String" as String = mount;
+    Allowed(Allow) from "String" as String = |text: String| text.parse::<Allow>().map_err(|error| error.to_string());
+}
+
+fn address(text: String) -> Result<SocketAddr, String> {
+    let address = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address.ok_or_else(|| {
+        format!("`{text}` is not an address and port. Write one such as \"127.0.0.1:7700\".")
+    })
+}
+
+fn postgres_url(text: String) -> Result<String, String> {
+    if text.starts_with("postgres://") || text.starts_with("postgresql://") {
+        return Ok(text);
+    }
+    Err("this is not a PostgreSQL URL. Write \"postgres://USER:PASSWORD@HOST/NAME\", or leave the key out for SQLite.".to_owned())
+}
+
+fn zone(text: String) -> Result<TimeZone, String> {
+    TimeZone::get(&text).map_err(|_| {
+        format!("`{text}` is not a known time zone. Write one such as \"Europe/Berlin\".")
+    })
+}
+
+fn span(text: String) -> Result<Duration, String> {
+    let span = text.to_lowercase().parse::<jiff::Span>();
+    let duration =
+        span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let duration = duration.ok().and_then(|duration| Duration::try_from(duration).ok());
+    let advice = || {
+        format!(
+            "`{text}` is not a length of time above zero. Write one such as \"30s\", \"2m\", \"24h\" or \"7d\"."
+        )
+    };
+    duration.filter(|duration| !duration.is_zero()).ok_or_else(advice)
+}
+
+fn dollars(amount: f64) -> Result<Money, String> {
+    let advice =
+        || format!("{amount} is not an amount. Write a number of dollars, or inf for no cap.");
+    (amount >= 0.0).then(|| Money::from_dollars(amount)).ok_or_else(advice)
+}
+
+fn mount(text: String) -> Result<Mount, String> {
+    let (path, writable) = match text.rsplit_once(':') {
+        Some((path, mark)) if mark.eq_ignore_ascii_case("rw") => (path, true),
+        Some((path, mark)) if mark.eq_ignore_ascii_case("ro") => (path, false),
+        _ => (text.as_str(), false),
+    };
+    let path = PathBuf::from(path);
+    let host = match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path,
+    };
+    let advice = || {
+        format!(
+            "`{text}` is not a whole path. Start it with / or ~/, and end it with :rw to allow writing."
+        )
+    };
+    host.is_absolute().then_some(Mount { host, writable }).ok_or_else(advice)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problem(text: &str) -> String {
+        Settings::parse(text).err().expect("it is refused")
+    }
+
+    #[test]
+    fn an_unknown_key_names_its_line_and_the_nearest_known_one() {
+        assert!(
+            problem("\nlisen = \"x\"")
+                .starts_with("line 2 (lisen): unknown key `lisen`. Did you mean `listen`?")
+        );
+        assert!(problem("[limits]\nTurn_Step = 1").contains("Did you mean `turn_steps`?"));
+        assert!(problem("[models.main]\nbaseurl = \"x\"").contains("Did you mean `base_url`?"));
+        assert!(problem("[limit]").contains("Did you mean `limits`?"));
+    }
+
+    #[test]
+    fn a_bad_value_says_what_to_write() {
+        for (text, advice) in [
+            ("listen = \"7700\"", "127.0.0.1:7700"),
+            ("timezone = \"Mars/Olympus\"", "Europe/Berlin"),
+            ("[limits]\nturn_time = \"soon\"", "24h"),
+            ("[limits]\nturn_steps = 0", "nonzero"),
+            ("[limits]\ndaily_spend = -1", "dollars"),
+            ("[computer]\nmounts = [\"Documents\"]", "~/"),
+            ("[review]\nmode = \"auto\"", "`off`"),
+        ] {
+            assert!(problem(text).contains(advice), "{text}: {}", problem(text));
+        }
+    }
+
+    #[test]
+    fn an_error_does_not_show_the_database_password() {
+        assert!(!problem("database = \"mysql://me:hunter2@db\"").contains("hunter2"));
+        assert!(!problem("database = \"postgres://me:hunter2@db").contains("hunter2"));
+    }
+
+    #[test]
+    fn values_are_read_as_people_write_them() {
+        let text = "[limits]\nturn_time = \"7d\"\ndaily_spend = 5\n[computer]\nmounts = [\"/a:b\", \"/c:RW\"]";
+        let settings = Settings::parse(text).unwrap();
+        assert_eq!(settings.limits().turn_time, Duration::from_hours(7 * 24));
+        assert_eq!(settings.limits().daily_spend, Money::from_dollars(5.0));
+        let mounts: Vec<_> = settings
+            .computer
+            .mounts
+            .iter()
+            .map(|m| (m.0.host.to_str().unwrap(), m.0.writable))
+            .collect();
+        assert_eq!(mounts, [("/a:b", false), ("/c", true)]);
+    }
+}
