@@ -43,6 +43,8 @@ pub enum Event {
     TurnStarted {
         for_owner: bool,
     },
+    /// A turn starts where the last one left off, with what remains of its steps and tokens.
+    TurnContinued,
     /// The turn cannot go on for now, and keeps its place.
     Held(Hold),
     /// The turn goes on after `away` that does not count. A model call in flight was lost.
@@ -68,9 +70,10 @@ pub enum Event {
         fault: Fault,
         retry_at: Option<Time>,
     },
-    /// The fallback model took over, or handed back.
+    /// The fallback model took over, handed back, or turned out to be out of order.
     FellBack,
     FallbackEnded,
+    FallbackFailed,
 
     /// A call of the latest reply may run.
     CallPlanned {

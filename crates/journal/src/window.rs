@@ -27,6 +27,8 @@ pub enum Reason {
     TooManyImages,
     /// The provider refused something in the window before.
     Refused,
+    /// Leaving things out did not help, so they are back.
+    Restored,
 }
 
 /// The start of every request in a window.
@@ -63,6 +65,8 @@ pub struct ToolSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub turn: Option<Turn>,
+    /// The turn before, which the end of a background call takes up again.
+    pub last_turn: Option<Turn>,
     pub calls: Vec<OpenCall>,
     /// The most pressing origin among the inputs that no turn has begun on.
     pub unseen: Option<Origin>,
@@ -72,6 +76,8 @@ pub struct Work {
     pub fell_back_at: Option<Time>,
     /// Whether a provider has refused a turn, and no model has answered since.
     pub refused: bool,
+    /// The items as they were before cuts that no model has yet accepted.
+    pub uncut: Option<Vec<Arc<Item>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +94,8 @@ pub struct Turn {
     pub failures: u32,
     pub empty_replies: u32,
     pub overflows: u32,
+    /// The fallback model is out of order, so this turn does not try it again.
+    pub fallback_failed: bool,
     /// Fingerprints of the latest steps' calls and results, and how many in a row were not new.
     pub recent_steps: Vec<String>,
     pub repeats: u32,

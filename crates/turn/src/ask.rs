@@ -6,7 +6,7 @@ use wakeful_journal::{Event, Exit, Fault, FaultKind, Hold, Item, Origin};
 
 use crate::MAIN_MODEL;
 use crate::decide::Decider;
-use crate::model::ModelInfo;
+use crate::model::{ModelInfo, Price};
 use crate::setup::hash_number;
 use crate::state::Asking;
 
@@ -17,6 +17,8 @@ const REPEATS_ALLOWED: u32 = 4;
 /// Failed calls in a row before the fallback takes over, and before the owner hears of them.
 const FAILURES_TO_FALL_BACK: u32 = 3;
 const FAILURES_TO_TELL: u32 = 5;
+/// About four minutes. What is trimmed to fit a smaller fallback does not come back.
+const FAILURES_TO_FALL_BACK_AND_TRIM: u32 = 10;
 /// Each change of model costs a cold cache, so the fallback stays for at least this long.
 const FALLBACK_STAYS: Duration = Duration::from_mins(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -42,7 +44,7 @@ impl<'a> Decider<'a> {
             );
         };
         let cap = self.setup.limits.daily_spend;
-        if self.spent_today >= cap {
+        if self.spent_today >= cap && model.price != Some(Price::FREE) {
             let why = format!(
                 "Paused: today's spending is {}, and the cap is {cap}. The work goes on by itself at \
                  midnight. To go on now, raise `daily_spend` under [limits] in wakeful.toml and restart.",
@@ -51,9 +53,11 @@ impl<'a> Decider<'a> {
             return self.hold(Hold::SpendingCap { until: self.setup.next_midnight(self.now) }, why);
         }
 
-        let just_repeated =
-            matches!(self.state.items.last().map(|item| &**item), Some(Item::Results(_)));
-        if just_repeated && self.turn().is_some_and(|turn| turn.repeats == REPEATS_WARNED) {
+        let is_warned = matches!(
+            self.state.items.last().map(|item| &**item),
+            Some(Item::Input { origin: Origin::Note, .. })
+        );
+        if !is_warned && self.turn().is_some_and(|turn| turn.repeats == REPEATS_WARNED) {
             let warning = "You are repeating calls and getting the same results. Try another way, \
                            or tell your owner what is in the way.";
             self.tell_model(Origin::Note, warning);
@@ -87,6 +91,13 @@ impl<'a> Decider<'a> {
                 "Run `wakeful doctor` to find the cause, then send a message to go on.",
             ),
         };
+        self.undo_cuts();
+        if self.state.work.fell_back_at.is_some() {
+            self.record(Event::FallbackFailed);
+            return self.tell_owner(format!(
+                "The fallback model could not answer: {detail}. Back to the first one."
+            ));
+        }
         self.give_up(exit, format!("The model could not answer: {detail}. {what_to_do}"));
     }
 
@@ -163,6 +174,14 @@ impl<'a> Decider<'a> {
         }
     }
 
+    fn should_fall_back(&self, failures: u32) -> bool {
+        let is_out = self.state.work.fell_back_at.is_some()
+            || self.turn().is_some_and(|turn| turn.fallback_failed);
+        let Some(fallback) = self.fallback().filter(|_| !is_out) else { return false };
+        let fits = self.state.size() <= fallback.room;
+        failures >= if fits { FAILURES_TO_FALL_BACK } else { FAILURES_TO_FALL_BACK_AND_TRIM }
+    }
+
     /// Keeps the turn for as long as its time lasts.
     fn try_again(&mut self, fault: Fault, retry_after: Option<Duration>, detail: &str) {
         let failures = self.turn().map_or(0, |turn| turn.failures) + 1;
@@ -173,8 +192,7 @@ impl<'a> Decider<'a> {
                 self.bot.name
             ));
         }
-        let can_fall_back = self.state.work.fell_back_at.is_none() && self.fallback().is_some();
-        if can_fall_back && failures >= FAILURES_TO_FALL_BACK {
+        if self.should_fall_back(failures) {
             self.record(Event::ModelFailed { fault, retry_at: None });
             return self.record(Event::FellBack);
         }

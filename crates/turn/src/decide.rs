@@ -176,11 +176,16 @@ impl Decider<'_> {
                 return;
             }
             if self.turn().is_none() {
-                if self.state.work.unseen != Some(Origin::Owner) {
-                    notices = self.take_notices(notices);
+                match self.state.work.unseen {
+                    Some(Origin::Owner) => self.record(Event::TurnStarted { for_owner: true }),
+                    _ if !notices.is_empty() => {
+                        notices = self.take_notices(notices);
+                        self.record(Event::TurnStarted { for_owner: false });
+                    }
+                    // With fresh budgets, a loop through the background would never end.
+                    Some(_) => self.record(Event::TurnContinued),
+                    None => return,
                 }
-                let Some(origin) = self.state.work.unseen else { return };
-                self.record(Event::TurnStarted { for_owner: origin == Origin::Owner });
                 self.end_stale_fallback();
             }
             self.ask();

@@ -98,6 +98,8 @@ pub struct Price {
 }
 
 impl Price {
+    pub const FREE: Self = Self { input: 0.0, cache_read: 0.0, cache_write: 0.0, output: 0.0 };
+
     pub fn of(&self, usage: &Usage) -> Money {
         let millionths = usage.fresh as f64 * self.input
             + usage.cache_read as f64 * self.cache_read

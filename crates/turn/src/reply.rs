@@ -61,11 +61,13 @@ impl<'a> Decider<'a> {
     /// The model made no call. Its text is private, unless the owner would otherwise get nothing.
     fn finish_with(&mut self, text: String) {
         let Some(turn) = self.turn() else { return };
-        if !turn.for_owner || turn.has_sent {
+        let answer_follows = text.is_empty() && self.state.background() > 0;
+        if !turn.for_owner || turn.has_sent || answer_follows {
             self.end_turn(Exit::Done);
         } else if !text.is_empty() {
-            self.record(Event::Sent(Message::new(Role::Bot, text)));
+            // Not counted as sent by the turn: this model will forget the tool again if it goes on.
             self.end_turn(Exit::Done);
+            self.record(Event::Sent(Message::new(Role::Bot, text)));
         } else if turn.empty_replies > 1 {
             let why = "The model returned an empty reply, twice. Send a message to try again, or \
                        change the model with /model.";

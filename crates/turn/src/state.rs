@@ -147,6 +147,21 @@ impl State {
                 self.work.turn = Some(Turn { started_at: at, for_owner, ..Turn::default() });
                 self.work.unseen = None;
             }
+            Event::TurnContinued => {
+                let last = self.work.last_turn.take().unwrap_or_default();
+                let Turn { for_owner, steps, tokens, has_sent, recent_steps, repeats, .. } = last;
+                self.work.turn = Some(Turn {
+                    started_at: at,
+                    for_owner,
+                    steps,
+                    tokens,
+                    has_sent,
+                    recent_steps,
+                    repeats,
+                    ..Turn::default()
+                });
+                self.work.unseen = None;
+            }
             Event::Held(hold) => self.asking = Asking::Held(hold),
             Event::Resumed { away } => {
                 self.on_turn(|turn| turn.started_at = turn.started_at + away);
@@ -155,7 +170,7 @@ impl State {
                 }
             }
             Event::TurnEnded(exit) => {
-                (self.work.turn, self.asking) = (None, Asking::No);
+                (self.work.last_turn, self.asking) = (self.work.turn.take(), Asking::No);
                 self.work.refused |= exit == Exit::Refused;
                 if exit == Exit::Done && self.work.unseen.is_none() {
                     self.work.live_inputs = 0;
@@ -177,6 +192,10 @@ impl State {
             }
             Event::FellBack => self.work.fell_back_at = Some(at),
             Event::FallbackEnded => self.work.fell_back_at = None,
+            Event::FallbackFailed => {
+                self.work.fell_back_at = None;
+                self.on_turn(|turn| turn.fallback_failed = true);
+            }
 
             Event::CallPlanned { call, version, conduct } => {
                 let mut asked = self.exchange.iter().flat_map(|exchange| &exchange.calls);
@@ -203,6 +222,11 @@ impl State {
                 self.on_call(&call, |call| call.phase = Phase::Stopping(cause));
             }
             Event::CallSettled { call, output, ends_turn } => {
+                if let Some(open) = self.call(&call).filter(|open| open.background) {
+                    self.remember_step(
+                        &[&open.tool, &open.arguments, &output.text].map(String::as_str).concat(),
+                    );
+                }
                 self.on_call(&call, |call| call.phase = Phase::Settled);
                 // Only a call that ran on the computer has output there to release.
                 self.work.calls.retain(|open| open.id != call || open.generation.is_some());
@@ -214,7 +238,9 @@ impl State {
     }
 
     fn add_input(&mut self, origin: Origin, parts: Vec<Part>) {
-        self.items.push(Arc::new(Item::Input { origin, parts }));
+        let item = Arc::new(Item::Input { origin, parts });
+        self.work.uncut.iter_mut().for_each(|uncut| uncut.push(Arc::clone(&item)));
+        self.items.push(item);
         if origin != Origin::Note {
             self.work.unseen = self.work.unseen.max(Some(origin));
             self.work.live_inputs += 1;
@@ -228,7 +254,7 @@ impl State {
             return;
         };
         self.measured = Some((place, usage.input()));
-        self.work.refused = false;
+        (self.work.refused, self.work.uncut) = (false, None);
         self.on_turn(|turn| {
             turn.steps += 1;
             turn.tokens = turn.tokens.saturating_add(usage.uncached());
@@ -255,19 +281,24 @@ impl State {
         let mut step = String::new();
         let mut results = Vec::new();
         for (call, output) in calls.into_iter().filter_map(|(call, r)| Some((call, r?))) {
-            // Results differ in the call's own id if they name its output file.
-            let text = output.text.replace(call.id.as_str(), "");
-            step.extend([&call.tool, &call.arguments, &text].map(String::as_str));
+            // A background call counts as a step of its own, once it has its real result.
+            if !self.call(&call.id).is_some_and(|open| open.background) {
+                step.extend([&call.tool, &call.arguments, &output.text].map(String::as_str));
+            }
             results.push(CallResult { wire_id: call.wire_id, output });
         }
         self.items.insert(place, Arc::new(Item::Results(results)));
+        if !step.is_empty() {
+            self.remember_step(&step);
+        }
+    }
 
-        let step = hash(&step);
-        self.on_turn(|turn| {
-            turn.repeats = if turn.recent_steps.contains(&step) { turn.repeats + 1 } else { 0 };
-            turn.recent_steps.insert(0, step);
-            turn.recent_steps.truncate(STEPS_REMEMBERED);
-        });
+    fn remember_step(&mut self, step: &str) {
+        let Some(turn) = self.work.turn.as_mut().or(self.work.last_turn.as_mut()) else { return };
+        let step = hash(step);
+        turn.repeats = if turn.recent_steps.contains(&step) { turn.repeats + 1 } else { 0 };
+        turn.recent_steps.insert(0, step);
+        turn.recent_steps.truncate(STEPS_REMEMBERED);
     }
 
     fn on_turn(&mut self, change: impl FnOnce(&mut Turn)) {

@@ -12,6 +12,7 @@ const LEFT_OUT: &str = "[Wakeful] Earlier parts of this conversation were left o
                         that you took may be among them, so check before you repeat one.";
 const IMAGE_LEFT_OUT: &str = "[An image was left out here.]";
 const REFUSED: &str = "[Wakeful] The model's provider refused what stood here, so it was left out.";
+const CUT: &str = "bytes left out…]";
 /// No text is cut to fewer bytes than this.
 const SHORTEST: usize = 256;
 
@@ -63,6 +64,19 @@ pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items 
         *place = Some(group.to_vec());
     }
     std::iter::once(old_note).chain(chosen.into_iter().flatten().flatten()).collect()
+}
+
+/// Whether the owner's latest message was whole in `old`, and has lost its middle in `new`.
+pub(crate) fn cuts_request(old: &[Arc<Item>], new: &[Arc<Item>]) -> bool {
+    let is_cut = |items: &[Arc<Item>]| {
+        items.iter().rev().find_map(|item| match &**item {
+            Item::Input { origin: Origin::Owner, parts } => {
+                Some(matches!(parts.first(), Some(Part::Text(text)) if text.contains(CUT)))
+            }
+            _ => None,
+        })
+    };
+    (is_cut(old), is_cut(new)) == (Some(false), Some(true))
 }
 
 /// Cuts no more than it must. The exchange gives way before any request, and text before images.
@@ -174,7 +188,7 @@ pub(crate) fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
     }
     let (start, _) = text.split_at(text.floor_char_boundary(bytes / 2));
     let (_, end) = text.split_at(text.ceil_char_boundary(text.len() - bytes / 2));
-    format!("{start} […{} bytes left out…] {end}", text.len() - start.len() - end.len()).into()
+    format!("{start} […{} {CUT} {end}", text.len() - start.len() - end.len()).into()
 }
 
 fn shorten_item(item: &mut Item, bytes: usize) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wakeful_journal::{Event, Exit, Frozen, Item, Reason, Section, ToolSpec, Window};
+use wakeful_journal::{Event, Exit, Frozen, Item, Reason, Section, ToolSpec, Window, Work};
 
 use crate::decide::Decider;
 use crate::model::{ModelInfo, images};
@@ -76,9 +76,16 @@ impl Decider<'_> {
         }
         let has_dropped = kept != *items;
         if has_dropped {
-            self.open_window(Reason::Refused, kept);
+            self.try_window(Reason::Refused, kept);
         }
         has_dropped
+    }
+
+    /// Puts back what was left out to please a provider that then failed all the same.
+    pub fn undo_cuts(&mut self) {
+        if let Some(uncut) = &self.state.work.uncut {
+            self.open_window(Reason::Restored, trim::without_extras(uncut));
+        }
     }
 
     /// Tells the model what has changed in the system text, which itself stays as it was frozen.
@@ -97,7 +104,20 @@ impl Decider<'_> {
         }
     }
 
-    pub fn open_window(&mut self, reason: Reason, mut items: Vec<Arc<Item>>) {
+    pub fn open_window(&mut self, reason: Reason, items: Vec<Arc<Item>>) {
+        let starts_over = matches!(reason, Reason::New | Reason::Restored);
+        let uncut = self.state.work.uncut.clone().filter(|_| !starts_over);
+        self.open(reason, items, Work { uncut, ..self.state.work.clone() });
+    }
+
+    /// Opens a window on a guess at what the provider minds, and keeps the way back.
+    fn try_window(&mut self, reason: Reason, items: Vec<Arc<Item>>) {
+        let mut work = self.state.work.clone();
+        work.uncut.get_or_insert_with(|| trim::without_thinking(&self.state.items));
+        self.open(reason, items, work);
+    }
+
+    fn open(&mut self, reason: Reason, mut items: Vec<Arc<Item>>, work: Work) {
         let frozen = self.freeze();
         // Whatever the reason, the window is for the model that is in charge now.
         if self.state.frozen.as_ref().is_some_and(|old| old.model != frozen.model) {
@@ -107,7 +127,7 @@ impl Decider<'_> {
             reason,
             frozen: Arc::new(frozen),
             items: trim::without_thinking(&items),
-            work: self.state.work.clone(),
+            work,
         })));
     }
 
@@ -125,10 +145,18 @@ impl Decider<'_> {
             halve_needed: overflows > 1,
         };
         let items = trim::without_thinking(&self.state.items);
-        self.open_window(
-            Reason::Overflow,
-            trim::to_fit(&items, self.state.work.live_inputs, budget),
-        );
+        let kept = trim::to_fit(&items, self.state.work.live_inputs, budget);
+        let cuts_request = trim::cuts_request(&items, &kept);
+        match overflows {
+            0 => self.open_window(Reason::Overflow, kept),
+            _ => self.try_window(Reason::Overflow, kept),
+        }
+        if cuts_request {
+            self.tell_owner(
+                "Your message is too long for the model, which gets only its start and its end. \
+                 Attach it as a file, and the bot can read all of it.",
+            );
+        }
     }
 
     fn freeze(&self) -> Frozen {

@@ -6,18 +6,21 @@ const BOUNDARIES: &str = "before a commit, after a commit, before an acknowledge
 
 const STATES: [(&str, &str); 13] = [
     ("crash ", "before a commit, after a commit, during a call, from a fatal call"),
-    ("window: ", "First, New, ModelChanged, Overflow, TooManyImages, Refused"),
+    ("window: ", "First, New, ModelChanged, Overflow, TooManyImages, Refused, Restored"),
     ("exit: ", "Done, Interrupted, Stopped, OutOfSteps, OutOfTime, OutOfTokens, Repeating"),
     ("exit: ", "Refused, Failed"),
     ("held: ", "NoModel, SpendingCap"),
     ("provider: ", "Busy, TooLarge, NoCredit, Denied, Rejected"),
     ("reply: ", "empty, cut off, declined, malformed"),
-    ("fallback: ", "took over, ended"),
+    ("fallback: ", "took over, ended, failed"),
     ("call: ", "backgrounded, attached again, unknown, stopped as Unwanted, stopped as Timeout"),
     ("computer: ", "died, silent, would not wake"),
     ("disk: ", "full, answer lost, read failed, stalled"),
     ("input: ", "repeated, retried after its commit"),
-    ("", "set aside, instructions changed, second worker: fenced, crash with the computer"),
+    (
+        "",
+        "turn continued, set aside, instructions changed, second worker: fenced, crash with the computer",
+    ),
 ];
 
 fn passes(run: Run) -> Report {

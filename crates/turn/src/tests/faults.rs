@@ -181,3 +181,55 @@ fn a_provider_that_refuses_everything_costs_a_few_requests_and_no_older_history(
     scene.say("it is mended");
     assert!(scene.model_sees("noted: oldest") && scene.model_sees("noted: older"));
 }
+
+#[test]
+fn cuts_that_do_not_please_the_provider_are_undone() {
+    for kind in [FaultKind::Rejected, FaultKind::TooLarge] {
+        let mut scene = Scene::new();
+        let task = "pay the invoice ".repeat(200);
+        scene.say(&task);
+        scene.step(r#"{"pay": 7}"#, "paid");
+        for retry in ["again", "once more", "it is mended"] {
+            while scene.asking().is_some() {
+                scene.fail(kind);
+            }
+            scene.say(retry);
+        }
+        for words in [&task, "pay\\\": 7", "paid", "again", "once more"] {
+            assert!(scene.model_sees(words), "{kind:?} lost {words}");
+        }
+    }
+}
+
+#[test]
+fn a_fallback_that_would_need_a_trim_is_put_off_for_minutes() {
+    let mut scene = with_fallback();
+    scene.setup.models[1].room = 4000;
+    scene.say(&"word ".repeat(4000));
+    let started = scene.now;
+    while scene.asking().unwrap() == "main" {
+        scene.fail(BUSY);
+        if scene.asking().is_none() {
+            scene.sleep();
+        }
+    }
+    assert!(scene.now.since(started) > Duration::from_mins(4));
+    assert_eq!(scene.times_told("too long for the model"), 1);
+}
+
+#[test]
+fn a_fallback_that_is_out_of_order_hands_the_turn_back() {
+    let mut scene = with_fallback();
+    fall_back(&mut scene);
+    scene.fail(FaultKind::Denied);
+    for _ in 0..4 {
+        assert_eq!(scene.asking().unwrap(), "main");
+        scene.fail(BUSY);
+        scene.sleep();
+    }
+    scene.reply(vec![text("hi")]);
+    assert_eq!(
+        (scene.exits(), scene.times_told("fallback model could not")),
+        (vec![Exit::Done], 1)
+    );
+}

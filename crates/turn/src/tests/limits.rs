@@ -126,3 +126,50 @@ fn the_same_call_with_new_results_is_no_loop_and_ends_at_the_step_limit() {
     assert_eq!(scene.exits(), [Exit::OutOfSteps]);
     assert_eq!(scene.times_told("turn_steps"), 1);
 }
+
+/// The model starts a command, ends its turn when that moves to the background, and is woken.
+fn run_in_background(scene: &mut Scene, output: &str) {
+    scene.reply(vec![call("shell", "{}")]);
+    scene.prepare();
+    scene.pass(Duration::from_secs(10));
+    scene.decide(Start::Warm, Vec::new());
+    scene.reply(Vec::new());
+    let call = scene.id_of("shell");
+    scene.receive(Body::CallEnded { call: call.clone(), output: Output::text(output) });
+    scene.decide(Start::Warm, vec![Outcome::Released(call)]);
+}
+
+#[test]
+fn a_loop_through_the_background_meets_the_budgets_and_the_breaker() {
+    for (is_same, rounds, exit) in [(true, 5, Exit::Repeating), (false, 10, Exit::OutOfSteps)] {
+        let mut scene = Scene::new();
+        scene.setup.limits.turn_steps = 20;
+        scene.say("build it");
+        for round in 0..rounds {
+            run_in_background(&mut scene, &if is_same { 0 } else { round }.to_string());
+        }
+        assert_eq!((scene.asking(), scene.exits().pop()), (None, Some(exit)));
+    }
+}
+
+#[test]
+fn an_answer_in_plain_text_that_follows_a_background_command_is_delivered() {
+    let mut scene = Scene::new();
+    scene.say("build it");
+    run_in_background(&mut scene, "built");
+    scene.reply(vec![text("It is built.")]);
+    let sent =
+        scene.events(|event| if let Event::Sent(m) = event { Some(m.text.clone()) } else { None });
+    assert_eq!(sent, ["It is built."]);
+}
+
+#[test]
+fn a_free_model_goes_on_past_the_spending_cap() {
+    let mut scene = Scene::new();
+    scene.setup.models[1].price = Some(crate::model::Price::FREE);
+    scene.spent_today = scene.setup.limits.daily_spend;
+    scene.say("hello");
+    assert_eq!(scene.asking(), None);
+    scene.say("/model spare");
+    assert_eq!(scene.asking().unwrap(), "spare");
+}

@@ -88,6 +88,7 @@ pub fn reach_a_model(story: &Story<'_>) -> Result<()> {
 
 pub fn are_answered(story: &Story<'_>) -> Result<()> {
     let (mut is_waiting, mut owes_reply, mut steps) = (false, false, 0);
+    let mut background = BTreeSet::new();
     for Entry { seq, event, .. } in story.journal {
         match event {
             Event::Told { origin: Origin::Owner, .. } => is_waiting = true,
@@ -95,12 +96,22 @@ pub fn are_answered(story: &Story<'_>) -> Result<()> {
                 ensure!(*for_owner || !is_waiting, "event {seq} passes over the owner");
                 (is_waiting, owes_reply, steps) = (false, *for_owner, 0);
             }
+            Event::TurnContinued => {
+                ensure!(!is_waiting, "event {seq} passes over the owner");
+                owes_reply = false;
+            }
             Event::Sent(message) if message.role == Role::Bot => owes_reply = false,
+            Event::CallBackgrounded { call, .. } => _ = background.insert(call),
+            Event::CallSettled { call, .. } => _ = background.remove(call),
             Event::ModelReplied { .. } => {
                 steps += 1;
                 ensure!(steps <= story.plan.limits.turn_steps, "event {seq} is a step too many");
             }
-            Event::TurnEnded(Exit::Done) => ensure!(!owes_reply, "event {seq} ends in silence"),
+            Event::TurnEnded(Exit::Done) if owes_reply && background.is_empty() => {
+                let next = story.after(*seq).next().map(|next| &next.event);
+                let is_sent = matches!(next, Some(Event::Sent(sent)) if sent.role == Role::Bot);
+                ensure!(is_sent, "event {seq} ends in silence");
+            }
             Event::TurnEnded(exit) if is_failure(*exit) => {
                 let next = story.after(*seq).next();
                 let is_told = next.is_some_and(|next| is_from_wakeful(&next.event));

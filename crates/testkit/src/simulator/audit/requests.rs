@@ -119,7 +119,7 @@ pub fn extend_each_other(story: &Story<'_>) -> Result<()> {
 
 pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
     let (mut frozen, mut size) = (None::<&Frozen>, Size::default());
-    let (mut before, mut taken) = (None, None);
+    let (mut before, mut taken, mut is_cut) = (None, None, false);
     for Entry { seq, event, .. } in story.journal {
         let fault = match before.replace(event) {
             Some(Event::ModelFailed { fault, .. }) => Some(fault.kind),
@@ -129,7 +129,10 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
             Event::InputTaken(key) => taken = story.receipts.get(key),
             Event::Told { parts, .. } => size.add_parts(parts),
             Event::SectionChanged { note, .. } => size.add_text(note),
-            Event::ModelReplied { blocks, .. } => size.add_blocks(blocks),
+            Event::ModelReplied { blocks, .. } => {
+                size.add_blocks(blocks);
+                is_cut = false;
+            }
             Event::CallBackgrounded { output, .. } | Event::CallSettled { output, .. } => {
                 size.add_output(output);
             }
@@ -143,8 +146,10 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
                     Reason::Overflow => size.tokens > room || fault == Some(FaultKind::TooLarge),
                     Reason::TooManyImages => size.images > 20,
                     Reason::Refused => fault == Some(FaultKind::Rejected),
+                    Reason::Restored => is_cut && fault.is_some(),
                 };
                 ensure!(applies, "event {seq} gives {:?}, with {size:?} of {room}", window.reason);
+                is_cut |= fault.is_some();
                 (frozen, size) = (Some(&*window.frozen), Size::of(&window.frozen, &window.items));
             }
             _ => {}
