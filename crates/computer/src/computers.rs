@@ -12,6 +12,9 @@ use crate::link::{Link, is_hang_up, out_of_turn, promptly};
 use crate::sandbox::{self, Recipe};
 use crate::{Config, Ending, Error, Job, Mount, Outcome, Reading, State, mount};
 
+/// With pauses that double, this is about an hour.
+const RELEASE_ATTEMPTS: u32 = 15;
+
 /// Every user's computer. Dropping the last clone leaves them running, as the server's death does.
 #[derive(Clone)]
 pub struct Computers {
@@ -82,7 +85,29 @@ impl Computers {
 
     /// Lets the computer forget the call's output, and so fall asleep.
     pub async fn release(&self, user: &str, generation: &str, id: &str) {
-        self.tell(user, generation, Request::Release { id: id.to_owned() }).await;
+        let (this, [user, generation, id]) =
+            (self.clone(), [user, generation, id].map(str::to_owned));
+        // A guest that missed this would never sleep, so it is told again after the caller has gone.
+        let release = tokio::spawn(async move {
+            for attempt in 0..RELEASE_ATTEMPTS {
+                let link = this
+                    .of(&user)
+                    .find()
+                    .await
+                    .map(|link| link.filter(|it| it.generation == generation));
+                match link {
+                    Ok(None) => return,
+                    Ok(Some(mut link)) => {
+                        if link.ask(&Request::Release { id: id.clone() }).await.is_ok() {
+                            return;
+                        }
+                    }
+                    Err(error) => tracing::warn!(user, %error),
+                }
+                tokio::time::sleep(std::time::Duration::from_millis(100 << attempt)).await;
+            }
+        });
+        _ = release.await;
     }
 
     /// At most `limit` lines of a file or of a folder's list, from the line numbered `offset`.

@@ -129,6 +129,12 @@ impl View {
             if mount.host.ancestors().chain([&*real]).any(replaceable) {
                 return Err(mount.refuse("is inside another that is writable"));
             }
+            let guest = config.guest.canonicalize().unwrap_or_else(|_| config.guest.clone());
+            if mount.writable && guest.starts_with(&real) {
+                let why =
+                    "is writable and holds the server's own program, which a command could replace";
+                return Err(mount.refuse(why));
+            }
             self.share(&real, Path::new(&inside), mount.writable);
         }
         Ok(())

@@ -85,7 +85,10 @@ async fn a_folder_that_cannot_be_shared_safely_is_refused() {
         config.mounts.push(Mount { host: folder.join("a"), writable: true });
         config.mounts.push(Mount { host: folder.join("a/b"), writable: false });
     });
-    for server in [in_home, replaceable] {
+    let with_the_program = Server::with(|config, _| {
+        config.mounts.push(Mount { host: config.guest.with_file_name(""), writable: true });
+    });
+    for server in [in_home, replaceable, with_the_program] {
         let error = server.computers.wake(USER, "a").await.unwrap_err();
         assert!(error.to_string().contains("Change `mounts`"), "{error}");
     }
