@@ -19,7 +19,6 @@ const CONTEXT: u64 = 128_000;
 const STALL: Duration = Duration::from_mins(5);
 /// A model on a CPU may read ten tokens a second, and is silent until it has read them all.
 const SLOW_START: Duration = Duration::from_hours(1);
-const FREE: Price = Price { input: 0.0, cache_read: 0.0, cache_write: 0.0, output: 0.0 };
 
 pub(crate) struct Model {
     /// What the provider calls it.
@@ -165,7 +164,7 @@ impl Model {
             effort: table.effort.or(quick.then_some(Effort::Low)),
             thinks,
             long_cache,
-            price: price.or(listed).or(own.then_some(FREE)),
+            price: price.or(listed).or(own.then_some(Price::FREE)),
             fallback: table.fallback,
             first_token_timeout: table.stall_timeout.unwrap_or(if slow {
                 SLOW_START
@@ -214,7 +213,9 @@ impl Place {
             return Ok(Self::Remote(Arc::new(Endpoint::new(url, None))));
         };
         // People paste the key itself here, and the variable's name is shown in faults.
-        if variable.is_empty() || !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        let is_name =
+            variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        if variable.is_empty() || !is_name && env(&variable).is_none() {
             return Err("`api_key_env` takes the name of an environment variable, such as \
                         OPENAI_API_KEY, and not the key itself."
                 .to_owned());

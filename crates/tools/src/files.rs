@@ -66,7 +66,7 @@ impl Tool for ReadFile {
 impl ReadFile {
     async fn look(&self, call: &CallContext, path: &str) -> Result<Output, String> {
         let fetched = self.computers.fetch(call.user.as_str(), path, MAX_FILE_BYTES).await;
-        let (_, picture) = picture::make(fetched.map_err(|error| error.to_string())?).await;
+        let (bytes, picture) = picture::make(fetched.map_err(|error| error.to_string())?).await;
         let picture = picture.ok_or_else(|| {
             format!("{path} is a picture that is damaged or too large. Convert it in the shell.")
         })?;
@@ -81,7 +81,7 @@ impl ReadFile {
         let image = stored.map_err(|error| format!("{error} Try again later."))?.image;
         Ok(Output {
             images: image.into_iter().collect(),
-            ..Output::text(format!("The picture {path}:"))
+            ..Output::text(format!("The picture {path}, of {} bytes:", bytes.len()))
         })
     }
 }

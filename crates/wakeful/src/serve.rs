@@ -78,6 +78,12 @@ pub async fn run(home: &Home) -> Result<()> {
         Some(model) => tracing::info!("Model: {model}"),
         None => tracing::warn!("{NO_MODEL_ADVICE}\nMessages are kept until then."),
     }
+    for model in models.infos().iter().filter(|model| model.price.is_none()) {
+        tracing::warn!(
+            "The spending cap counts {} only if its provider reports costs. Set its `price`.",
+            model.identity
+        );
+    }
     tracing::info!("Data: {} in {}", settings.database_name(), home.path().display());
     tracing::info!("Wakeful is listening on {url}. Text a bot with `wakeful chat`.");
 

@@ -147,6 +147,7 @@ async fn a_table_that_cannot_work_says_why() {
         ("base_url = 'localhost:8080'", "not an HTTP address"),
         ("base_url = 'http://127.0.0.1:8080'", "`model` is missing"),
         ("provider = 'xai'\napi_key_env = 'xai-123'", "not the key itself"),
+        ("provider = 'xai'\napi_key_env = 'gsk_abcDEF123'", "not the key itself"),
         ("provider = 'xai'\nmax_output_tokens = 900000", "no room"),
         ("provider = 'xai'\ncontext_tokens = 0", "no room"),
         ("provider = 'xai'\nprice = { input = -1, output = nan }", "zero or more"),

@@ -158,3 +158,23 @@ async fn options_go_only_to_providers_that_take_them() {
     options(3, "cache_ttl = '1h'").await;
     assert_eq!(model.requests().pop().unwrap().body["system"][0]["cache_control"]["ttl"], "1h");
 }
+
+/// Open windows outlive upgrades. To change these bytes, raise the turn's `RENDERER`, and keep
+/// rendering this way for windows that have the old number.
+#[tokio::test]
+async fn a_window_is_rendered_as_it_always_was() {
+    let mut digests = Vec::new();
+    for api in Api::ALL {
+        let reply = Reply::text("Looking.").and_call("shell", r#"{ "z": 1 }"#).id("one");
+        let model = ScriptedModel::replies([reply, Reply::text("Done.")]);
+        let mut talk = Talk::new(&model.settings(api)).await;
+        let images = vec![talk.image("shot")];
+        talk.step(Output { images, ..done() }).await;
+        talk.ask().await.unwrap();
+        let raw = model.request(1).await.raw.clone();
+        digests.push(
+            raw.iter().fold(0_u32, |sum, byte| sum.wrapping_mul(31).wrapping_add((*byte).into())),
+        );
+    }
+    assert_eq!(digests, [2_371_621_407, 520_717_834, 3_583_692_498]);
+}

@@ -151,7 +151,7 @@ async fn any_text_and_any_id_come_back_as_they_were_sent() {
             assert!(
                 messages[0]["id"] == id
                     && messages[0]["text"] == text
-                    && messages[1]["text"] == "a\0b"
+                    && messages.last().unwrap()["text"] == "a\0b"
             );
         }
     }

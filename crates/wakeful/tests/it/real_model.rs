@@ -17,7 +17,7 @@ async fn does_work(mut server: Server) {
     let started = Instant::now();
     server.start().await;
     let bot = server.bot("ada").await;
-    bot.send("Run this shell command: echo $((6 * 7)) | tee answer.txt").await;
+    bot.send("Run this shell command: expr 40 + 2 | tee answer.txt").await;
     while bot.state().await["status"] == "working" {
         assert!(started.elapsed() < PATIENCE, "the bot is still working");
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -182,7 +182,10 @@ async fn a_prompt_that_is_too_large_shrinks_and_keeps_the_request_word_for_word(
         );
 
         // Not even this blocks the conversation, although it can never fit.
-        assert_has(&ada.ask(&"文".repeat(50_000)).await[0], &["bot: "]);
+        assert_has(
+            ada.ask(&"文".repeat(50_000)).await.concat(),
+            &["too long for the model", "bot: "],
+        );
         assert_eq!(ada.ask("short").await, ["bot: 5 bytes"]);
     })
     .await;
