@@ -29,7 +29,7 @@ pub(crate) async fn check(model: &Model) -> Vec<Finding> {
     if model.price.is_none() && model.provider != Some(Provider::Openrouter) {
         findings.push(Finding::Warning(format!(
             "The price of {} is not known, so the spending cap cannot count it. Set `price = \
-             {{ input = 0, output = 0 }}` in its table, in dollars for a million tokens.",
+             {{ input = …, output = … }}` in its table: dollars for a million tokens, or 0 if free.",
             model.id
         )));
     }

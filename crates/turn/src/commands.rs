@@ -39,7 +39,10 @@ impl Decider<'_> {
         match command {
             Command::Stop => {
                 if !self.stop(notices) {
-                    self.tell_owner("There is nothing to stop.");
+                    self.tell_owner(
+                        "There is nothing to stop. To end a program that a finished command left \
+                         running, ask the bot, or run `wakeful computer sleep --force`.",
+                    );
                 }
             }
             Command::New => {

@@ -130,7 +130,7 @@ fn name(name: &str) -> Result<String, Problem> {
         || name.contains(char::is_control)
     {
         return Err(Problem::bad_request(format!(
-            "Give the bot a `name` of 1 to {MAX_NAME_CHARS} characters, on one line."
+            "Give the bot a `name` of 1 to {MAX_NAME_CHARS} characters, on one line and not only dots."
         )));
     }
     Ok(name.to_owned())

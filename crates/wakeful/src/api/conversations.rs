@@ -84,7 +84,9 @@ pub async fn send(
     Input(NewMessage { id, text, files }): Input<NewMessage>,
 ) -> Answer {
     if text.trim().is_empty() && files.is_empty() {
-        return Err(Problem::bad_request("The message is empty. Give it a `text`, or `files`."));
+        return Err(Problem::bad_request(
+            "The message is empty. Write something, or attach a file.",
+        ));
     }
     if text.len() > MAX_MESSAGE_BYTES {
         return Err(Problem::too_large(format!(

@@ -26,14 +26,19 @@ enum Command {
     List,
     /// Make a bot
     Add {
+        /// What you will call it
         name: String,
         #[command(flatten)]
         traits: Traits,
     },
     /// Show a bot's model and instructions
-    Show { bot: String },
+    Show {
+        /// The bot's name or id
+        bot: String,
+    },
     /// Change a bot's name, instructions or model
     Edit {
+        /// The bot's name or id
         bot: String,
         /// Its new name
         #[arg(long)]
@@ -42,11 +47,15 @@ enum Command {
         traits: Traits,
     },
     /// Stop all of a bot's work
-    Stop { bot: String },
+    Stop {
+        /// The bot's name or id
+        bot: String,
+    },
     /// Remove a bot with its messages and attachments. Its files on the computer stay
     Remove {
+        /// The bot's name or id
         bot: String,
-        /// Do not ask first, as in a script
+        /// Do not ask first. Without a terminal it never asks
         #[arg(long, short)]
         yes: bool,
     },

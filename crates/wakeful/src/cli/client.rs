@@ -130,12 +130,15 @@ impl Client {
     }
 
     pub async fn bot(&self, name: &str) -> Result<Bot> {
+        let unknown = || {
+            format!(
+                "There is no bot `{name}`. See `wakeful bot list`, or make it with `wakeful bot add`."
+            )
+        };
+        // In a URL, dots alone would lead to another route.
+        ensure!(name.contains(|c| c != '.'), unknown());
         match self.json(self.get(&["bots", name])).await {
-            Err(Error::Refused(Problem { status: 404, .. })) => {
-                bail!(
-                    "There is no bot `{name}`. See `wakeful bot list`, or make it with `wakeful bot add`."
-                )
-            }
+            Err(Error::Refused(Problem { status: 404, .. })) => bail!(unknown()),
             other => Ok(other?),
         }
     }

@@ -23,6 +23,7 @@ pub struct Arguments {
 enum Command {
     /// Save a file in this folder, under its own name
     Get {
+        /// The id that is shown with its message
         id: String,
         /// Save it here instead, or write it to standard output with -
         #[arg(long, short, value_name = "PATH")]

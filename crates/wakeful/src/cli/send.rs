@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wakeful_store::random_id;
 
 use super::client::Client;
@@ -51,33 +51,38 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
         json.then(|| say_json(&receipt)).transpose()?;
         return Ok(());
     }
-    exchange(&client, &conversation, &message, json).await
+    let is_answered = exchange(&client, &conversation, &message, json).await?;
+    ensure!(is_answered, "The bot did not finish its answer, for the reason above.");
+    Ok(())
 }
 
-/// Sends the message, and prints what comes back until the bot is done.
+/// Sends the message, and prints what comes back until the bot is done. Returns false if the
+/// last word was Wakeful's, about a limit or a failure.
 pub(super) async fn exchange(
     client: &Client,
     conversation: &str,
     message: &NewMessage,
     json: bool,
-) -> Result<()> {
+) -> Result<bool> {
     let receipt = client.deliver(conversation, message).await?;
     let is_command = message.text.trim_start().starts_with('/');
     let mut updates = follow(client, conversation, receipt.seq.unwrap_or_default());
-    let mut has_reply = false;
+    let mut last_speaker = None;
     while let Some(update) = updates.recv().await {
         match update {
             Update::Message(reply) if reply.role != Role::User => {
                 if json { say_json(&reply) } else { say(text_of(&reply)) }?;
-                has_reply = true;
+                last_speaker = Some(reply.role);
                 if is_command && reply.role == Role::System {
                     break;
                 }
             }
+            // What follows is the answer to somebody else.
+            Update::Message(_) if last_speaker.is_some() => break,
             Update::State(state) if state.status != Status::Working && state.background == 0 => {
                 break;
             }
-            Update::State(state) if state.status != Status::Working && has_reply => {
+            Update::State(state) if state.status != Status::Working && last_speaker.is_some() => {
                 remark(
                     "A command is still running in the background. `wakeful chat` shows what comes of it.",
                 );
@@ -90,5 +95,5 @@ pub(super) async fn exchange(
             _ => {}
         }
     }
-    Ok(())
+    Ok(is_command || last_speaker != Some(Role::System))
 }

@@ -91,6 +91,17 @@ async fn the_owner_edits_and_types_while_a_reply_streams() {
 }
 
 #[tokio::test]
+async fn lines_that_arrive_together_are_all_sent() {
+    let model = echo();
+    let (server, ada) = start_with(&model, "").await;
+    let mut terminal = Terminal::open(&server).await;
+    terminal.press("one\rtwo\rthree\r");
+    ada.hears("bot: three").await;
+    let lines = ada.asleep().await;
+    assert_eq!(lines.iter().filter(|line| line.starts_with("user: ")).count(), 3);
+}
+
+#[tokio::test]
 async fn the_reply_is_there_although_the_terminal_was_closed_and_the_server_killed() {
     let model =
         ScriptedModel::replies([Reply::empty().held(&Gate::new()), Reply::send("All done.")]);

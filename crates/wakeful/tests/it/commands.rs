@@ -34,6 +34,11 @@ async fn bots_are_added_changed_listed_and_removed() {
     );
     assert_has(server.run(&["chat"]).await.unwrap_err(), &["Say which bot", "ada, Bob"]);
 
+    assert_has(
+        server.run(&["send", "bob", "hi"]).await.unwrap_err(),
+        &["No model", "did not finish"],
+    );
+    assert_has(server.run(&["bot", "show", ".."]).await.unwrap_err(), &["no bot `..`"]);
     server.run(&["bot", "remove", "bob"]).await.unwrap();
     assert_eq!(
         json(&server, &["bot", "list", "--json"]).await["items"].as_array().unwrap().len(),
@@ -58,6 +63,7 @@ async fn send_prints_the_reply_and_nothing_that_a_terminal_would_obey() {
             json(&server, &["send", "--json", "--id", "once", "ada", "hi"]).await["text"],
             "hi"
         );
+        server.run(&["send", "ada", "/status"]).await.unwrap();
     }
     assert_eq!(model.count(), 2);
 
