@@ -1,0 +1,91 @@
+// The list of bots, shared by the whole app and kept in step with the server. A copy is stored in
+// the browser, so that the app opens at once, and offline.
+
+import { useSyncExternalStore } from "react";
+import { coalesce } from "./coalesce";
+import { connection, onConnection } from "./connection";
+import { explain } from "./error";
+import { onChanged } from "./events";
+import { api } from "./routes";
+import type { Bot } from "./shapes";
+
+const KEY = "wakeful.bots";
+/** Past this many changed bots, one request for all is cheaper than one for each. */
+const MOST_SINGLE_LOADS = 4;
+
+export interface Bots {
+  /** Undefined until something is known. Archived ones too. */
+  bots: Bot[] | undefined;
+  /** False while `bots` is only the stored copy. */
+  fresh: boolean;
+  error?: string;
+}
+
+function stored(): Bot[] | undefined {
+  try {
+    return JSON.parse(localStorage.getItem(KEY) ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+function store(bots: Bot[] | undefined) {
+  try {
+    if (bots?.length) localStorage.setItem(KEY, JSON.stringify(bots));
+    else localStorage.removeItem(KEY);
+  } catch {
+    // Storage is full or off. The app then only opens a moment later.
+  }
+}
+
+let state: Bots = { bots: stored(), fresh: false };
+const listeners = new Set<() => void>();
+/** The conversations that changed. Undefined stands for all. */
+const stale = new Set<string | undefined>();
+
+function publish(next: Bots) {
+  state = next;
+  for (const listener of listeners) listener();
+}
+
+async function fetchChanged(ids: (string | undefined)[]): Promise<Bot[]> {
+  const bots = state.bots ?? [];
+  const known = bots.filter((bot) => ids.includes(bot.conversation_id));
+  if (!state.fresh || known.length < ids.length || ids.length > MOST_SINGLE_LOADS)
+    return api.bots();
+  try {
+    const loaded = await Promise.all(known.map((bot) => api.bot(bot.id)));
+    return bots.map((bot) => loaded.find(({ id }) => id === bot.id) ?? bot);
+  } catch {
+    // Most likely one was removed.
+    return api.bots();
+  }
+}
+
+const catchUp = coalesce(async () => {
+  const ids = [...stale];
+  stale.clear();
+  try {
+    publish({ bots: await fetchChanged(ids), fresh: true });
+    store(state.bots);
+  } catch (error) {
+    stale.add(undefined);
+    publish({ ...state, error: explain(error) });
+  }
+});
+
+/** Reloads one conversation's bot, or all. Await it before going to a bot that was just made. */
+export function refreshBots(conversationId?: string): Promise<void> {
+  stale.add(conversationId);
+  return catchUp();
+}
+
+onChanged(refreshBots);
+onConnection(() => connection() === "signed-out" && store(undefined));
+
+function subscribe(listener: () => void) {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+export const useBots = (): Bots => useSyncExternalStore(subscribe, () => state);

@@ -1,0 +1,10 @@
+// The app's side of the server's API.
+
+export { refreshBots, useBots } from "./bots";
+export { coalesce } from "./coalesce";
+export { type Connection, connection, onConnection, useConnection } from "./connection";
+export { ApiError, explain } from "./error";
+export { onChanged, onPreview } from "./events";
+export { api, computerFileUrl, fileUrl } from "./routes";
+export type * from "./shapes";
+export { type Resource, useResource } from "./useResource";

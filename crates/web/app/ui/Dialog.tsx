@@ -1,0 +1,91 @@
+// Modal windows on the native dialog element. Each is open for as long as it is rendered.
+
+import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { createRoot } from "react-dom/client";
+import { Button, IconButton } from "./Button";
+import "./Dialog.css";
+
+interface Props {
+  title: string;
+  onClose: () => void;
+  /** Buttons along the bottom. */
+  actions?: ReactNode;
+  className?: string;
+  children: ReactNode;
+}
+
+/** A ref for a dialog that opens when it is rendered, and hands the focus back when it is removed. */
+export function useModal() {
+  const ref = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    return () => dialog?.close();
+  }, []);
+  return ref;
+}
+
+export function Dialog({ title, onClose, actions, className = "", children }: Props) {
+  const ref = useModal();
+  const id = useId();
+  return (
+    <dialog
+      ref={ref}
+      className={`dialog ${className}`}
+      aria-labelledby={id}
+      onClose={(event) => event.target === ref.current && onClose()}
+      onMouseDown={(event) => {
+        // Only the backdrop is the dialog itself.
+        if (event.target !== ref.current) return;
+        event.preventDefault();
+        onClose();
+      }}
+    >
+      <div className="dialog-header">
+        <h2 id={id} className="truncate">
+          {title}
+        </h2>
+        <IconButton icon="close" label="Close" onClick={onClose} />
+      </div>
+      <div className="dialog-body">{children}</div>
+      {actions && <div className="dialog-actions">{actions}</div>}
+    </dialog>
+  );
+}
+
+/** A tall dialog: at the right on a desktop, and from the bottom on a phone. */
+export function Sheet({ className = "", ...rest }: Props) {
+  return <Dialog className={`sheet ${className}`} {...rest} />;
+}
+
+interface Question {
+  title: string;
+  text: ReactNode;
+  /** The words on the button that agrees, such as "Delete". */
+  action: string;
+  danger?: boolean;
+}
+
+/** Asks before something that is hard to undo. */
+export function confirm({ title, text, action, danger }: Question): Promise<boolean> {
+  const holder = document.body.appendChild(document.createElement("div"));
+  const root = createRoot(holder);
+  return new Promise<boolean>((resolve) => {
+    const actions = (
+      <>
+        <Button onClick={() => resolve(false)}>Cancel</Button>
+        <Button variant={danger ? "danger" : "primary"} onClick={() => resolve(true)}>
+          {action}
+        </Button>
+      </>
+    );
+    root.render(
+      <Dialog title={title} actions={actions} onClose={() => resolve(false)}>
+        {text}
+      </Dialog>,
+    );
+  }).finally(() => {
+    root.unmount();
+    holder.remove();
+  });
+}

@@ -1,0 +1,66 @@
+// Line icons on a grid of 24, in the colour of the text around them.
+
+const ring = (x: number, y: number, r: number) =>
+  `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+
+const PATHS = {
+  alert: `${ring(12, 12, 9)}M12 7.5v5.5M12 16.5v.01`,
+  archive: "M3.5 4.5h17v4h-17zM5 8.5v9a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2v-9M10 12.5h4",
+  attach:
+    "M19.5 11.5l-7.3 7.3a4.8 4.8 0 0 1-6.8-6.8l7.6-7.6a3.2 3.2 0 0 1 4.5 4.5l-7.5 7.5a1.6 1.6 0 0 1-2.2-2.2l6.7-6.7",
+  back: "M19.5 12h-15M11 5.5L4.5 12l6.5 6.5",
+  bell: "M4.5 17h15L18 14.5V10a6 6 0 0 0-12 0v4.5zM10 20.5h4",
+  chart: "M5.5 20v-7M12 20V4M18.5 20V9",
+  chat: "M7 4.5h10a3.5 3.5 0 0 1 3.5 3.5v5.5A3.5 3.5 0 0 1 17 17h-5.5L7 20.5V17a3.5 3.5 0 0 1-3.5-3.5V8A3.5 3.5 0 0 1 7 4.5z",
+  check: "M5 12.5l4.5 4.5L19 7",
+  "chevron-down": "M6 9.5l6 6 6-6",
+  "chevron-left": "M14.5 6l-6 6 6 6",
+  "chevron-right": "M9.5 6l6 6-6 6",
+  "chevron-up": "M6 14.5l6-6 6 6",
+  clock: `${ring(12, 12, 9)}M12 7.5V12l3 2`,
+  close: "M6 6l12 12M18 6L6 18",
+  copy: "M10.5 8.5H18a2 2 0 0 1 2 2V18a2 2 0 0 1-2 2h-7.5a2 2 0 0 1-2-2v-7.5a2 2 0 0 1 2-2zM4 15V6a2 2 0 0 1 2-2h9",
+  download: "M12 4v11M7.5 10.5L12 15l4.5-4.5M5 19.5h14",
+  edit: "M4 20l1-4.5L15.8 4.7a2.5 2.5 0 0 1 3.5 3.5L8.5 19zM14 6.5l3.5 3.5",
+  file: "M13.5 3H7.5a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h9a2 2 0 0 0 2-2V8zM13.5 3v5h5",
+  folder: "M3 7a2 2 0 0 1 2-2h4l2.5 2.5H19a2 2 0 0 1 2 2V17a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2z",
+  image: `M6 4h12a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM5 19l9.5-7.5L20 16${ring(9, 9, 1)}`,
+  info: `${ring(12, 12, 9)}M12 11v5.5M12 7.5v.01`,
+  link: "M9.5 14.5l5-5M11 6.5l1.2-1.2a4.6 4.6 0 0 1 6.5 6.5L17.5 13M13 17.5l-1.2 1.2a4.6 4.6 0 0 1-6.5-6.5L6.5 11",
+  moon: "M20 14.5A8.5 8.5 0 1 1 9.5 4 7.5 7.5 0 0 0 20 14.5z",
+  more: ring(5, 12, 0.8) + ring(12, 12, 0.8) + ring(19, 12, 0.8),
+  plus: "M12 5v14M5 12h14",
+  refresh: "M19.5 13a7.6 7.6 0 1 1-1.5-5.5l1.5 2M19.5 4.5v5h-5",
+  reply: "M9.5 5.5L4 11l5.5 5.5M4 11h9.5a6.5 6.5 0 0 1 6.5 6.5V19",
+  search: `${ring(10.5, 10.5, 6.5)}M15.5 15.5L20 20`,
+  send: "M12 19.5v-15M5.5 11L12 4.5l6.5 6.5",
+  settings: `M4 7.5h8.5M17.5 7.5H20M4 16.5h2.5M11.5 16.5H20${ring(15, 7.5, 2.5)}${ring(9, 16.5, 2.5)}`,
+  smile: `${ring(12, 12, 9)}M8.5 14.3a4.2 4.2 0 0 0 7 0M9 9.5v.5M15 9.5v.5`,
+  stop: "M8.5 6.5h7a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2h-7a2 2 0 0 1-2-2v-7a2 2 0 0 1 2-2z",
+  sun: `${ring(12, 12, 4)}M12 2.5v2M12 19.5v2M2.5 12h2M19.5 12h2M5.3 5.3l1.4 1.4M17.3 17.3l1.4 1.4M5.3 18.7l1.4-1.4M17.3 6.7l1.4-1.4`,
+  terminal: "M5 7l5 5-5 5M13 17.5h6",
+  trash: "M4.5 7h15M9.5 7V4h5v3M6.5 7l.8 13h9.4l.8-13M10.3 11v5M13.7 11v5",
+  upload: "M12 15V4M7.5 8.5L12 4l4.5 4.5M5 19.5h14",
+};
+
+export type IconName = keyof typeof PATHS;
+
+/** Hidden from screen readers: the control around it carries the words. */
+export function Icon({ name, size = 20 }: { name: IconName; size?: number }) {
+  return (
+    <svg
+      className="icon"
+      width={size}
+      height={size}
+      viewBox="0 0 24 24"
+      aria-hidden="true"
+      fill="none"
+      stroke="currentColor"
+      strokeWidth="1.8"
+      strokeLinecap="round"
+      strokeLinejoin="round"
+    >
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}

@@ -1,0 +1,15 @@
+// The design system. Screens are built from these, and from the tokens in tokens.css.
+
+import "./tokens.css";
+import "./base.css";
+
+export { Avatar } from "./Avatar";
+export { Button, IconButton } from "./Button";
+export { confirm, Dialog, Sheet, useModal } from "./Dialog";
+export { Field, Input, Select, Switch, Textarea } from "./Field";
+export * from "./format";
+export { Icon, type IconName } from "./Icon";
+export { Empty, Notice, Spinner } from "./Notice";
+export { BackButton, Page } from "./Page";
+export { goBack, href, navigate, type Route, useRoute } from "./router";
+export { applyTheme, getTheme, setTheme, type Theme } from "./theme";

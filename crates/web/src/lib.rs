@@ -1,0 +1,1 @@
+//! The web app, built by `build.rs` and embedded in the program.
