@@ -1,5 +1,6 @@
 //! Which addresses a computer may reach: public ones, and those that the operator lists.
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -65,6 +66,37 @@ pub fn unbracketed(host: &str) -> &str {
     host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
 }
 
+/// The addresses of `host` that are public or listed, of which there is at least one. Connect to
+/// these, and not to the name, which could lead elsewhere the next time.
+pub async fn permitted(allow: &[Allow], host: &str, port: u16) -> Result<Vec<SocketAddr>, String> {
+    look_up(allow, unbracketed(host), port).await.map_err(|barred| barred.to_string())
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Barred {
+    #[error("{0} cannot be reached: {1}. Check the address, or try later.")]
+    Unreachable(String, io::Error),
+    #[error(
+        "{0} is a private address, which Wakeful refuses. The owner can add \"{0}\" to `allow` \
+         under `[computer]` in wakeful.toml."
+    )]
+    Private(String),
+}
+
+pub async fn look_up(allow: &[Allow], host: &str, port: u16) -> Result<Vec<SocketAddr>, Barred> {
+    let found = tokio::net::lookup_host((host, port)).await;
+    let permitted: Vec<_> = found
+        .map_err(|error| Barred::Unreachable(host.to_owned(), error))?
+        .map(|address| SocketAddr::new(address.ip().to_canonical(), port))
+        .filter(|&it| is_listed(allow, host, it) || is_public(it.ip()) && !is_own(it))
+        .collect();
+    match permitted.is_empty() {
+        true if host.contains(':') => Err(Barred::Private(format!("[{host}]:{port}"))),
+        true => Err(Barred::Private(format!("{host}:{port}"))),
+        false => Ok(permitted),
+    }
+}
+
 /// Whether `address`, which the name `host` led to, is listed.
 pub fn is_listed(allow: &[Allow], host: &str, address: SocketAddr) -> bool {
     allow.iter().filter(|allow| allow.port.is_none_or(|port| port == address.port())).any(|allow| {
@@ -75,7 +107,7 @@ pub fn is_listed(allow: &[Allow], host: &str, address: SocketAddr) -> bool {
     })
 }
 
-pub fn is_public(ip: IpAddr) -> bool {
+fn is_public(ip: IpAddr) -> bool {
     static RANGES: LazyLock<Vec<IpNet>> =
         LazyLock::new(|| SPECIAL.split(' ').flat_map(str::parse).collect());
     let ip = match ip.to_canonical() {
@@ -89,7 +121,7 @@ pub fn is_public(ip: IpAddr) -> bool {
 }
 
 /// Whether the address is the server's own. One that is public still leads behind its firewall.
-pub fn is_own(address: SocketAddr) -> bool {
+fn is_own(address: SocketAddr) -> bool {
     // Connecting a datagram socket sends nothing. It only chooses the address to send from.
     let any = if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
     let source = UdpSocket::bind(any).and_then(|socket| {

@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use wakeful_guest::protocol::{Reply, Request};
 
+use crate::changes::Changes;
 use crate::link::{Link, out_of_turn};
 use crate::sandbox::{Recipe, Sandbox};
 use crate::{Error, State, proxy};
@@ -18,6 +19,7 @@ use crate::{Error, State, proxy};
 pub struct Computer {
     sandbox: Sandbox,
     recipe: Arc<Recipe>,
+    changes: Arc<Changes>,
     /// Locked for every change between asleep and awake.
     attendant: Mutex<Option<Attendant>>,
 }
@@ -35,8 +37,9 @@ impl Drop for Attendant {
 }
 
 impl Computer {
-    pub fn new(folder: PathBuf, recipe: Arc<Recipe>) -> Arc<Self> {
-        Arc::new(Self { sandbox: Sandbox::new(folder), recipe, attendant: Mutex::default() })
+    pub fn new(folder: PathBuf, recipe: Arc<Recipe>, changes: Changes) -> Arc<Self> {
+        let (sandbox, changes) = (Sandbox::new(folder), Arc::new(changes));
+        Arc::new(Self { sandbox, recipe, changes, attendant: Mutex::default() })
     }
 
     pub async fn state(&self) -> State {
@@ -80,7 +83,7 @@ impl Computer {
     pub async fn sleep(&self) -> Result<(), Error> {
         let mut attendant = self.attendant.lock().await;
         self.ask_to_sleep().await?;
-        *attendant = None;
+        self.dismiss(&mut attendant);
         Ok(())
     }
 
@@ -103,8 +106,14 @@ impl Computer {
         self.sandbox.kill().await?;
         let mut attendant = self.attendant.lock().await;
         self.sandbox.kill().await?;
-        *attendant = None;
+        self.dismiss(&mut attendant);
         Ok(attendant)
+    }
+
+    fn dismiss(&self, attendant: &mut Option<Attendant>) {
+        if let Some(attendant) = attendant.take() {
+            self.changes.ended(&attendant.generation);
+        }
     }
 
     async fn ask_to_sleep(&self) -> Result<(), Error> {
@@ -126,10 +135,12 @@ impl Computer {
         let gone = || io::Error::other("it ended as it woke");
         let mut presence = self.sandbox.link().await?.ok_or_else(gone)?;
         presence.ask(&Request::Attend { idle: config.idle }).await?;
+        self.changes.woke(&link.generation);
+        let (changes, generation) = (Arc::clone(&self.changes), link.generation.clone());
         let task = tokio::spawn(async move {
             tokio::select! {
                 () = proxy => {}
-                () = presence.closed() => {}
+                () = presence.closed() => changes.ended(&generation),
             }
         });
         *attendant = Some(Attendant { generation: link.generation.clone(), task });

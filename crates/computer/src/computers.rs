@@ -1,30 +1,44 @@
 //! What the rest of the server asks of computers.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs, io};
 
-use wakeful_guest::protocol::{MAX_ID_BYTES, MAX_REQUEST_BYTES, Reply, Request};
+use percent_encoding::percent_decode_str;
+use tokio::sync::broadcast;
+use wakeful_guest::protocol::{
+    MAX_ID_BYTES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PUT_BYTES, MAX_REQUEST_BYTES, Reply, Request,
+};
 
+use crate::changes::Changes;
 use crate::computer::Computer;
 use crate::link::{Link, is_hang_up, out_of_turn, promptly};
 use crate::sandbox::{self, Recipe};
-use crate::{Config, Ending, Error, Job, Mount, Outcome, Reading, State, mount};
+use crate::{Config, Ending, Error, Job, Listing, Mount, Outcome, Reading, State, mount};
 
 /// With pauses that double, this is about an hour.
 const RELEASE_ATTEMPTS: u32 = 15;
+const MAX_UNREAD_CHANGES: usize = 1_024;
 
 /// Every user's computer. Dropping the last clone leaves them running, as the server's death does.
 #[derive(Clone)]
 pub struct Computers {
     recipe: Arc<Recipe>,
-    by_folder: Arc<Mutex<HashMap<PathBuf, Arc<Computer>>>>,
+    by_user: Arc<Mutex<HashMap<String, Arc<Computer>>>>,
+    changes: broadcast::Sender<(String, State)>,
 }
 
 impl Computers {
     pub fn new(config: Config) -> Self {
-        Self { recipe: Arc::new(Recipe::new(config)), by_folder: Arc::default() }
+        let changes = broadcast::Sender::new(MAX_UNREAD_CHANGES);
+        Self { recipe: Arc::new(Recipe::new(config)), by_user: Arc::default(), changes }
+    }
+
+    /// A user's id and their computer's new state, each time that one wakes, is found awake, falls
+    /// asleep or dies. Only later changes come, so call this before [`Self::reconnect`].
+    pub fn changes(&self) -> broadcast::Receiver<(String, State)> {
+        self.changes.subscribe()
     }
 
     /// Finds the computers that outlived the last server, and gives them back their network.
@@ -35,7 +49,7 @@ impl Computers {
             return;
         };
         let mut tasks = tokio::task::JoinSet::new();
-        for computer in folders.into_iter().map(|folder| self.at(folder)) {
+        for computer in folders.iter().filter_map(|folder| Some(self.of(&user_of(folder)?))) {
             tasks.spawn(async move { computer.find().await.err() });
         }
         for error in tasks.join_all().await.into_iter().flatten() {
@@ -127,10 +141,34 @@ impl Computers {
 
     /// A whole file. The guest opens it, so no link in it leads to the server's files.
     pub async fn fetch(&self, user: &str, path: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        let request = within_limit(Request::Fetch { path: path.to_owned(), max_bytes })?;
-        let mut link = self.of(user).wake().await?;
-        match link.ask(&request).await? {
-            Reply::File => Ok(link.receive_file(max_bytes).await?),
+        self.file(user, Request::Fetch { path: path.to_owned(), max_bytes }, max_bytes).await
+    }
+
+    /// The first 2,000 entries of a folder. An empty path is the home.
+    pub async fn list(&self, user: &str, path: &str) -> Result<Listing, Error> {
+        let request = Request::List { path: path.to_owned() };
+        let json = self.file(user, request, MAX_LISTING_BYTES).await?;
+        let listing: Listing = serde_json::from_slice(&json).map_err(io::Error::from)?;
+        if listing.entries.len() <= MAX_LISTED { Ok(listing) } else { Err(out_of_turn()) }
+    }
+
+    /// Saves a file whole or not at all, and makes its folders.
+    pub async fn put(
+        &self,
+        user: &str,
+        path: &str,
+        bytes: Vec<u8>,
+        replace: bool,
+    ) -> Result<(), Error> {
+        if bytes.len() > MAX_PUT_BYTES {
+            return Err(Error::Refused(format!(
+                "The file is over the limit of {} MB. Split it, or put it in a shared folder.",
+                MAX_PUT_BYTES / 1_000_000
+            )));
+        }
+        let request = within_limit(Request::Put { path: path.to_owned(), replace })?;
+        match self.of(user).wake().await?.ask_with_file(&request, &bytes).await? {
+            Reply::Done => Ok(()),
             _ => Err(out_of_turn()),
         }
     }
@@ -155,7 +193,8 @@ impl Computers {
         let folder = fs::create_dir_all(&config.root)
             .and_then(|()| tempfile::tempdir_in(&config.root))
             .map_err(|error| sandbox::cannot_prepare(&config.root, &error))?;
-        let computer = Computer::new(folder.path().to_owned(), Arc::clone(&self.recipe));
+        let unheard = Changes::new("", broadcast::Sender::new(1));
+        let computer = Computer::new(folder.path().to_owned(), Arc::clone(&self.recipe), unheard);
         let job = Job::Shell { command: "ls".to_owned() };
         let request = Request::Run { id: "check".to_owned(), job };
         let reply = promptly(computer.wake().await?.ask_and_wait(&request)).await;
@@ -179,6 +218,15 @@ impl Computers {
         mount::places(&self.recipe.config.mounts)
     }
 
+    async fn file(&self, user: &str, request: Request, max_bytes: usize) -> Result<Vec<u8>, Error> {
+        let request = within_limit(request)?;
+        let mut link = self.of(user).wake().await?;
+        match link.ask(&request).await? {
+            Reply::File => Ok(link.receive_file(max_bytes).await?),
+            _ => Err(out_of_turn()),
+        }
+    }
+
     async fn tell(&self, user: &str, generation: &str, request: Request) -> Option<Reply> {
         let reply = self.still_in(user, generation).await?.ask(&request).await;
         reply.inspect_err(|error| tracing::warn!(user, %error, ?request)).ok()
@@ -191,24 +239,31 @@ impl Computers {
     }
 
     fn of(&self, user: &str) -> Arc<Computer> {
-        self.at(self.folder(user))
+        let mut all = self.by_user.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(all.entry(user.to_owned()).or_insert_with(|| {
+            let changes = Changes::new(user, self.changes.clone());
+            Computer::new(self.folder(user), Arc::clone(&self.recipe), changes)
+        }))
     }
 
-    fn at(&self, folder: PathBuf) -> Arc<Computer> {
-        let mut all = self.by_folder.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = |folder: &PathBuf| Computer::new(folder.clone(), Arc::clone(&self.recipe));
-        Arc::clone(all.entry(folder).or_insert_with_key(new))
-    }
-
-    /// Whatever a user's id holds, it names one folder of its own.
     fn folder(&self, user: &str) -> PathBuf {
-        let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02x}"),
-        };
-        let name: String = user.bytes().map(escape).collect();
-        self.recipe.config.root.join(if name.is_empty() { "%" } else { &name })
+        self.recipe.config.root.join(folder_name(user))
     }
+}
+
+/// Whatever a user's id holds, it names one folder of its own.
+fn folder_name(user: &str) -> String {
+    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"_-".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02x}"),
+    };
+    if user.is_empty() { "%".to_owned() } else { user.bytes().map(escape).collect() }
+}
+
+fn user_of(folder: &Path) -> Option<String> {
+    let name = folder.file_name()?.to_str()?;
+    let user = percent_decode_str(if name == "%" { "" } else { name }).decode_utf8().ok()?;
+    Some(user.into_owned())
 }
 
 fn checked(id: &str) -> Result<String, Error> {
@@ -223,5 +278,17 @@ fn within_limit(request: Request) -> Result<Request, Error> {
             "The call is over the limit of {} MB, so nothing was done. Do it in smaller parts.",
             MAX_REQUEST_BYTES >> 20
         ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_tells_whose_it_is() {
+        for user in ["user_1", "", "..", "a/汉 %41"] {
+            assert_eq!(user_of(Path::new(&folder_name(user))).unwrap(), user);
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! The computer outlives the server, and nothing that it says is trusted.
 
 mod address;
+mod changes;
 mod computer;
 mod computers;
 mod link;
@@ -15,11 +16,11 @@ mod view;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use address::Allow;
+pub use address::{Allow, is_listed, permitted};
 pub use computers::Computers;
 pub use mount::Mount;
 pub use wakeful_guest::HOME;
-pub use wakeful_guest::protocol::{Ending, Job, Outcome, Reading};
+pub use wakeful_guest::protocol::{Ending, Entry, Job, Listing, Outcome, Reading};
 
 /// Where [`Computers::mirror`] shows inside.
 pub const MIRROR: &str = "/wakeful";
@@ -57,6 +58,8 @@ pub enum Error {
     /// The request could not be met, such as a read of a missing file. Says what to do next.
     #[error("{0}")]
     Refused(String),
+    #[error("A file of that name is there already. Replace it, or choose another name.")]
+    Exists,
     #[error(
         "The computer failed: {0}. Try again, and if it keeps failing, restart it with `wakeful \
          computer sleep --force`."

@@ -32,10 +32,16 @@ impl Link {
     }
 
     pub async fn ask(&mut self, request: &Request) -> Result<Reply, Error> {
-        match promptly(self.ask_and_wait(request)).await? {
-            Reply::Refused(why) => Err(Error::Refused(why)),
-            reply => Ok(reply),
-        }
+        granted(promptly(self.ask_and_wait(request)).await?)
+    }
+
+    pub async fn ask_with_file(&mut self, request: &Request, file: &[u8]) -> Result<Reply, Error> {
+        let exchange = async {
+            protocol::send(&mut self.stream, request).await?;
+            protocol::send_frame(&mut self.stream, file).await?;
+            protocol::receive(&mut self.stream, MAX_REPLY_BYTES).await
+        };
+        granted(promptly(exchange).await?)
     }
 
     /// For a request whose answer may be days away.
@@ -50,6 +56,14 @@ impl Link {
 
     pub async fn closed(mut self) {
         _ = self.stream.read_u8().await;
+    }
+}
+
+fn granted(reply: Reply) -> Result<Reply, Error> {
+    match reply {
+        Reply::Refused(why) => Err(Error::Refused(why)),
+        Reply::Exists => Err(Error::Exists),
+        reply => Ok(reply),
     }
 }
 

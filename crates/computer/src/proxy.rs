@@ -1,7 +1,6 @@
 //! The computer's only way out: an HTTP proxy that connects to the very address that it checked.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::address::{Allow, is_listed, is_own, is_public, unbracketed};
+use crate::address::{Allow, Barred, look_up, unbracketed};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -21,6 +20,16 @@ const OPEN_WITHIN: Duration = Duration::from_secs(60);
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 struct Refusal(StatusCode, String);
+
+impl From<Barred> for Refusal {
+    fn from(barred: Barred) -> Self {
+        let status = match barred {
+            Barred::Unreachable(..) => StatusCode::BAD_GATEWAY,
+            Barred::Private(_) => StatusCode::FORBIDDEN,
+        };
+        Self(status, barred.to_string())
+    }
+}
 
 struct Request {
     host: String,
@@ -143,19 +152,11 @@ fn rewrite(head: &httparse::Request, uri: &Uri, authority: &str) -> Vec<u8> {
 }
 
 async fn connect(request: &Request, allow: &[Allow]) -> Result<TcpStream, Refusal> {
-    let (host, port) = (request.host.as_str(), request.port);
-    let unreachable = |error: io::Error| {
-        let why = format!("{host} cannot be reached: {error}. Check the address, or try later.");
-        Refusal(StatusCode::BAD_GATEWAY, why)
-    };
-    let found = tokio::net::lookup_host((host, port)).await.map_err(unreachable)?;
-    let mut permitted = found
-        .map(|address| SocketAddr::new(address.ip().to_canonical(), port))
-        .filter(|&it| is_listed(allow, host, it) || is_public(it.ip()) && !is_own(it));
+    let permitted = look_up(allow, &request.host, request.port).await?;
 
     // Each address gets a head start on the next, so a broken IPv6 route costs little.
     let mut attempts = JoinSet::new();
-    for (index, address) in (0..8).zip(&mut permitted) {
+    for (index, address) in (0..8).zip(permitted) {
         attempts.spawn(async move {
             if index > 0 {
                 sleep(Duration::from_millis(250) * index).await;
@@ -163,20 +164,14 @@ async fn connect(request: &Request, allow: &[Allow]) -> Result<TcpStream, Refusa
             timeout(CONNECT_WITHIN, TcpStream::connect(address)).await?
         });
     }
-    let entry =
-        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-    let why = format!(
-        "{entry} is a private address, which Wakeful refuses. The owner can add \"{entry}\" to \
-         `allow` under `[computer]` in wakeful.toml."
-    );
-    let mut refusal = Refusal(StatusCode::FORBIDDEN, why);
+    let mut failure = io::ErrorKind::HostUnreachable.into();
     while let Some(Ok(attempt)) = attempts.join_next().await {
         match attempt {
             Ok(stream) => return Ok(stream),
-            Err(error) => refusal = unreachable(error),
+            Err(error) => failure = error,
         }
     }
-    Err(refusal)
+    Err(Barred::Unreachable(request.host.clone(), failure).into())
 }
 
 fn malformed() -> Refusal {

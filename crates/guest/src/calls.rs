@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, SetOnce};
-use tokio::task::{spawn_blocking, spawn_local};
+use tokio::task::spawn_local;
 
 use crate::processes::Children;
 use crate::protocol::{Ending, Job, Outcome};
@@ -121,9 +121,6 @@ impl Calls {
     }
 }
 
-/// Changes files one at a time, so that two bots editing one file do not undo each other.
 async fn change(work: impl FnOnce() -> Result<String, String> + Send + 'static) -> Outcome {
-    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _turn = TURN.lock().await;
-    spawn_blocking(work).await.map_or(Ending::Unknown.into(), Outcome::from)
+    write::in_turn(work).await.map_or(Ending::Unknown.into(), Outcome::from)
 }

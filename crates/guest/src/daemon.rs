@@ -12,8 +12,8 @@ use tokio::time::sleep;
 
 use crate::calls::Calls;
 use crate::processes::Children;
-use crate::protocol::{self, Hello, MAX_REQUEST_BYTES, Reply, Request, VERSION};
-use crate::{output, read, relay};
+use crate::protocol::{self, Hello, MAX_PUT_BYTES, MAX_REQUEST_BYTES, Reply, Request, VERSION};
+use crate::{list, output, read, relay, write};
 
 /// How long a guest with no work waits for a server to come back.
 const WAIT_FOR_SERVER: Duration = Duration::from_secs(5);
@@ -102,13 +102,26 @@ async fn answer(
         }
         Request::Fetch { path, max_bytes } => {
             match spawn_blocking(move || read::whole(&path, max_bytes)).await? {
-                Ok(bytes) => {
-                    protocol::send(&mut stream, &Reply::File).await?;
-                    return protocol::send_frame(&mut stream, &bytes).await.map(|()| None);
-                }
+                Ok(bytes) => return send_file(stream, &bytes).await.map(|()| None),
                 Err(why) => Reply::Refused(why),
             }
         }
+        Request::List { path } => match spawn_blocking(move || list::list(&path)).await? {
+            Ok(listing) => {
+                return send_file(stream, &serde_json::to_vec(&listing)?).await.map(|()| None);
+            }
+            Err(why) => Reply::Refused(why),
+        },
+        Request::Put { path, replace } => {
+            let bytes = protocol::receive_frame(&mut stream, MAX_PUT_BYTES).await?;
+            let put = write::in_turn(move || write::put(&path, &bytes, replace)).await?;
+            put.unwrap_or_else(Reply::Refused)
+        }
     };
     protocol::send(&mut stream, &reply).await.map(|()| None)
+}
+
+async fn send_file(mut stream: UnixStream, bytes: &[u8]) -> io::Result<()> {
+    protocol::send(&mut stream, &Reply::File).await?;
+    protocol::send_frame(&mut stream, bytes).await
 }

@@ -6,6 +6,7 @@
 
 mod calls;
 mod daemon;
+mod list;
 mod output;
 mod path;
 mod processes;

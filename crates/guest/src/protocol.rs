@@ -11,11 +11,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MAX_REQUEST_BYTES: usize = 16 << 20;
 /// Room for the longest output, even if every character of it needs escaping.
 pub const MAX_REPLY_BYTES: usize = 64 << 10;
 pub const MAX_ID_BYTES: usize = 200;
+pub const MAX_PUT_BYTES: usize = 50_000_000;
+pub const MAX_LISTED: usize = 2_000;
+/// Room for the longest names, even if every character of them needs escaping.
+pub const MAX_LISTING_BYTES: usize = MAX_LISTED * 2_000;
 
 /// The same in every version. Having sent it, the guest stays awake until the connection ends.
 #[derive(Debug, Serialize, Deserialize)]
@@ -60,6 +64,15 @@ pub enum Request {
         path: String,
         max_bytes: usize,
     },
+    /// Send a folder's [`Listing`], as a file of JSON.
+    List {
+        path: String,
+    },
+    /// Save the bytes that follow, as one more frame.
+    Put {
+        path: String,
+        replace: bool,
+    },
 }
 
 /// Something that must not be done twice.
@@ -80,6 +93,8 @@ pub enum Reply {
     Read(Reading),
     /// The file's bytes follow, as one more frame.
     File,
+    /// The file is there already, and was not to be replaced.
+    Exists,
     /// Says what happened and what to do next.
     Refused(String),
 }
@@ -129,6 +144,25 @@ pub enum Reading {
     Text(String),
     /// The file starts like a picture. Fetch it to look at it.
     Picture,
+}
+
+/// What a folder holds: its folders first, then by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    /// Whether it holds more than these.
+    pub truncated: bool,
+}
+
+/// A link stands for what it leads to, if it leads anywhere.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+    /// Zero for a folder.
+    pub size: u64,
+    /// Since 1970.
+    pub modified_ms: i64,
 }
 
 pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {

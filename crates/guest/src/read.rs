@@ -8,13 +8,13 @@ use std::path::Path;
 use rustix::fs::OFlags;
 
 use crate::SHOWN_BYTES;
+use crate::list::MAX_SCANNED;
 use crate::output::readable;
 use crate::path::{explain, resolve};
 use crate::protocol::Reading;
 
 /// How far into a file a line is looked for.
 const MAX_SCAN_BYTES: u64 = 1 << 30;
-const MAX_ENTRIES: usize = 100_000;
 
 pub fn show(path: &str, offset: u64, limit: u64) -> Result<Reading, String> {
     let path = resolve(path)?;
@@ -89,7 +89,7 @@ fn list(folder: &Path) -> io::Result<String> {
         let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
         format!("{}{slash}\n", entry.file_name().display())
     };
-    let mut lines: Vec<_> = fs::read_dir(folder)?.flatten().take(MAX_ENTRIES).map(line).collect();
+    let mut lines: Vec<_> = fs::read_dir(folder)?.flatten().take(MAX_SCANNED).map(line).collect();
     lines.sort();
     Ok(lines.concat())
 }

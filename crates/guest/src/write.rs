@@ -3,24 +3,40 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
+use tokio::sync::Mutex;
+use tokio::task::{JoinError, spawn_blocking};
 
 use crate::path::{explain, resolve};
+use crate::protocol::Reply;
 use crate::read;
 
 const MAX_EDIT_BYTES: usize = 16_000_000;
 
+/// Changes files one at a time, so that two bots editing one file do not undo each other.
+pub async fn in_turn<T: Send + 'static>(
+    change: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    spawn_blocking(change).await
+}
+
 pub fn write(path: &str, content: &str) -> Result<String, String> {
-    let names_a_folder = path.ends_with('/');
-    let path = resolve(path)?;
-    let name = path.display();
-    if names_a_folder || fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(format!("{name} is a folder, pipe or device. Give the path of a file."));
+    let path = destination(path)?;
+    save(&path, content.as_bytes(), true).map_err(|error| explain("write", &path, &error))?;
+    Ok(format!("Wrote {} bytes to {}.", content.len(), path.display()))
+}
+
+pub fn put(path: &str, bytes: &[u8], replace: bool) -> Result<Reply, String> {
+    let path = destination(path)?;
+    match save(&path, bytes, replace) {
+        Ok(()) => Ok(Reply::Done),
+        Err(_) if !replace && path.symlink_metadata().is_ok() => Ok(Reply::Exists),
+        Err(error) => Err(explain("write", &path, &error)),
     }
-    replace(&path, content).map_err(|error| explain("write", &path, &error))?;
-    Ok(format!("Wrote {} bytes to {name}.", content.len()))
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> Result<String, String> {
@@ -31,11 +47,21 @@ pub fn edit(path: &str, old: &str, new: &str) -> Result<String, String> {
         .map_err(|_| format!("{name} is not UTF-8 text. Change it in the shell."))?;
     let (text, line) =
         substitute(&text, old, new).map_err(|why| format!("{name} was not changed. {why}"))?;
-    replace(&path, &text).map_err(|error| explain("write", &path, &error))?;
+    save(&path, text.as_bytes(), true).map_err(|error| explain("write", &path, &error))?;
     Ok(format!("Edited {name} at line {line}."))
 }
 
-fn replace(path: &Path, content: &str) -> io::Result<()> {
+fn destination(path: &str) -> Result<PathBuf, String> {
+    let names_a_folder = path.ends_with('/');
+    let path = resolve(path)?;
+    let name = path.display();
+    if names_a_folder || fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(format!("{name} is a folder, pipe or device. Give the path of a file."));
+    }
+    Ok(path)
+}
+
+fn save(path: &Path, bytes: &[u8], replace: bool) -> io::Result<()> {
     let path = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(folder)?;
@@ -47,10 +73,10 @@ fn replace(path: &Path, content: &str) -> io::Result<()> {
         Err(_) => Permissions::from_mode(0o644),
     };
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content.as_bytes())?;
+    file.write_all(bytes)?;
     file.as_file().set_permissions(permissions)?;
     file.as_file().sync_all()?;
-    file.persist(&path)?;
+    if replace { file.persist(&path) } else { file.persist_noclobber(&path) }?;
     Ok(())
 }
 

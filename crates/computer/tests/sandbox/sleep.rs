@@ -114,3 +114,37 @@ async fn the_check_starts_a_sandbox_and_says_why_it_could_not() {
     let error = server.computers.check().await.unwrap_err();
     assert!(matches!(&error, Error::CannotStart(why) if why.contains("bwrap: exec")), "{error}");
 }
+
+#[tokio::test]
+async fn each_waking_and_each_sleep_or_death_is_announced_once() {
+    let mut server = Server::new();
+    let mut changes = server.computers.changes();
+    server.computers.check().await.unwrap();
+    for force in [false, true] {
+        server.sh("true").await;
+        server.sh("true").await;
+        server.computers.sleep(USER, force).await.unwrap();
+    }
+    server.sh("sleep 1000 &").await;
+    server.restart();
+    let heard: Vec<_> = std::iter::from_fn(|| Some(changes.try_recv().ok()?.1)).collect();
+    assert_eq!(heard, [State::Awake, State::Asleep, State::Awake, State::Asleep, State::Awake]);
+
+    let mut changes = server.computers.changes();
+    server.computers.reconnect().await;
+    assert_eq!(changes.try_recv(), Ok((USER.to_owned(), State::Awake)));
+    server.signal_guest(Signal::KILL);
+    until(async || !changes.is_empty()).await;
+    assert_eq!(changes.try_recv(), Ok((USER.to_owned(), State::Asleep)));
+}
+
+#[tokio::test]
+async fn falling_asleep_when_idle_is_announced_unasked() {
+    let server = Server::with(|config, _| config.idle = Duration::ZERO);
+    let mut changes = server.computers.changes();
+    server.computers.list("a/汉 %", "").await.unwrap();
+    until(async || changes.len() == 2).await;
+    for state in [State::Awake, State::Asleep] {
+        assert_eq!(changes.try_recv(), Ok(("a/汉 %".to_owned(), state)));
+    }
+}
