@@ -48,8 +48,12 @@ impl Endpoint {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
         }
         let Some(key) = &self.key else { return Ok(request) };
-        let mut value = HeaderValue::from_str(key.expose_secret()).map_err(|_| {
-            fault::denied("The model's key has a character that no key can have. Copy it again.")
+        let is_plain = key.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
+        let value = HeaderValue::from_str(key.expose_secret()).ok().filter(|_| is_plain);
+        let mut value = value.ok_or_else(|| {
+            fault::denied(
+                "The model's key has a space, or a character that no key can have. Copy it again.",
+            )
         })?;
         value.set_sensitive(true);
         Ok(match api {

@@ -10,6 +10,7 @@ mod http;
 mod local;
 mod model;
 mod ollama;
+mod prove;
 mod provider;
 mod settings;
 mod wire;
@@ -23,7 +24,7 @@ use wakeful_turn::model::{Completion, Fragment, ImageData, ModelInfo, Prompt};
 
 pub use check::Finding;
 pub use local::{DEFAULT_LOCAL_MODEL, DEFAULT_LOCAL_MODEL_SIZE};
-pub use provider::{Provider, variables};
+pub use provider::{Provider, ProviderInfo, providers, variables};
 pub use settings::{Api, Effort, ModelSettings, PriceSettings};
 
 use model::Model;
@@ -107,6 +108,16 @@ impl Models {
     /// One line that says what the model is, where it runs and how it was found.
     pub fn describe(&self, name: &str) -> Option<String> {
         self.0.get(name).map(Model::describe)
+    }
+
+    /// The bytes done and the bytes in all, while a local model downloads.
+    pub fn download(&self, name: &str) -> Option<(u64, u64)> {
+        self.0.get(name)?.local()?.download()
+    }
+
+    /// Asks the model for a greeting of one sentence, and returns it. Waits for a local model.
+    pub async fn prove(&self, name: &str) -> Result<String, Fault> {
+        prove::prove(self.0.get(name).ok_or_else(|| fault::denied(missing(name)))?).await
     }
 
     /// Makes one attempt. Dropping the future cancels the request.

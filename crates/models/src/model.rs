@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use wakeful_journal::Fault;
 use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::Price;
@@ -72,10 +72,12 @@ impl Model {
         }
 
         let given_url = table.base_url.as_deref().map(http::parse_url).transpose()?;
+        let unplaced = !table.names_a_place();
         table.provider = table.provider.or_else(|| implied_provider(&table, given_url.as_ref()));
-        let unplaced = table.provider.is_none() && given_url.is_none();
+        let typed_key = table.api_key.as_ref().map(|key| key.expose_secret().trim());
+        let typed_key = typed_key.filter(|key| !key.is_empty()).map(SecretString::from);
         if unplaced {
-            if name != MAIN_MODEL || table.api_key_env.is_some() {
+            if name != MAIN_MODEL || table.api_key_env.is_some() || typed_key.is_some() {
                 return Err("it does not say where the model is. Set `provider`, or `base_url`, \
                             or `api = \"local\"`."
                     .to_owned());
@@ -99,7 +101,11 @@ impl Model {
         let variable = table.api_key_env.clone().or_else(|| {
             preset.filter(|preset| preset.owns(&url, env)).map(|preset| preset.key_env.to_owned())
         });
-        let place = Place::remote(http::versioned(url, api), variable, env)?;
+        let url = http::versioned(url, api);
+        let place = match typed_key {
+            Some(key) => Place::Remote(Arc::new(Endpoint::new(url, Some(key)))),
+            None => Place::remote(url, variable, env)?,
+        };
 
         if let (Some(Provider::Ollama), Place::Remote(endpoint)) = (table.provider, &place) {
             let installed = ollama::choose(endpoint, table.model.as_deref()).await;

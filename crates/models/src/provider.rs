@@ -19,6 +19,8 @@ pub enum Provider {
 
 pub(crate) struct Preset {
     pub provider: Provider,
+    id: &'static str,
+    name: &'static str,
     pub api: Api,
     base_url: &'static str,
     /// The variable with which the provider's own SDK is pointed at a gateway.
@@ -33,6 +35,8 @@ pub(crate) struct Preset {
 static PRESETS: [Preset; 6] = [
     Preset {
         provider: Provider::Anthropic,
+        id: "anthropic",
+        name: "Anthropic",
         api: Api::Anthropic,
         base_url: "https://api.anthropic.com/v1",
         base_url_env: Some("ANTHROPIC_BASE_URL"),
@@ -42,6 +46,8 @@ static PRESETS: [Preset; 6] = [
     },
     Preset {
         provider: Provider::Openai,
+        id: "openai",
+        name: "OpenAI",
         api: Api::OpenaiResponses,
         base_url: "https://api.openai.com/v1",
         base_url_env: Some("OPENAI_BASE_URL"),
@@ -51,6 +57,8 @@ static PRESETS: [Preset; 6] = [
     },
     Preset {
         provider: Provider::Xai,
+        id: "xai",
+        name: "xAI",
         api: Api::OpenaiChat,
         base_url: "https://api.x.ai/v1",
         base_url_env: None,
@@ -60,6 +68,8 @@ static PRESETS: [Preset; 6] = [
     },
     Preset {
         provider: Provider::Openrouter,
+        id: "openrouter",
+        name: "OpenRouter",
         api: Api::OpenaiChat,
         base_url: "https://openrouter.ai/api/v1",
         base_url_env: None,
@@ -69,6 +79,8 @@ static PRESETS: [Preset; 6] = [
     },
     Preset {
         provider: Provider::Gemini,
+        id: "gemini",
+        name: "Google Gemini",
         api: Api::OpenaiChat,
         base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
         base_url_env: None,
@@ -78,6 +90,8 @@ static PRESETS: [Preset; 6] = [
     },
     Preset {
         provider: Provider::Deepseek,
+        id: "deepseek",
+        name: "DeepSeek",
         api: Api::OpenaiChat,
         base_url: "https://api.deepseek.com/v1",
         base_url_env: None,
@@ -86,6 +100,21 @@ static PRESETS: [Preset; 6] = [
         family: Some("deepseek-"),
     },
 ];
+
+/// A hosted provider, for the owner to choose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProviderInfo {
+    /// As `provider` is written in the settings.
+    pub id: &'static str,
+    pub name: &'static str,
+    /// The model that is used unless another is named.
+    pub model: Option<&'static str>,
+}
+
+pub fn providers() -> Vec<ProviderInfo> {
+    let info = |it: &Preset| ProviderInfo { id: it.id, name: it.name, model: Some(it.model) };
+    PRESETS.iter().map(info).collect()
+}
 
 /// The environment variables that say where models are, and hold their keys.
 pub fn variables<'a>() -> impl Iterator<Item = &'a str> {

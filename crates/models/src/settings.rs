@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use secrecy::SecretString;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use wakeful_turn::model::Price;
 
 use crate::Provider;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     pub provider: Option<Provider>,
@@ -18,6 +19,9 @@ pub struct ModelSettings {
     /// For [`Api::Local`], a GGUF file or a Hugging Face name such as `owner/repo:Q4_K_M`.
     pub model: Option<String>,
     pub api_key_env: Option<String>,
+    /// A key that the owner typed in the app. It wins over any variable.
+    #[serde(skip)]
+    pub api_key: Option<SecretString>,
     pub context_tokens: Option<u64>,
     pub max_output_tokens: Option<u64>,
     #[serde(deserialize_with = "duration")]
@@ -37,6 +41,16 @@ pub struct ModelSettings {
     /// A Jinja file to use in place of the model's own template.
     pub chat_template: Option<PathBuf>,
     pub args: Vec<String>,
+}
+
+impl ModelSettings {
+    /// Whether the table says where its model is, rather than leaving that to be found.
+    pub fn names_a_place(&self) -> bool {
+        self.provider.is_some()
+            || self.base_url.is_some()
+            || self.api.is_some()
+            || self.model.as_deref().and_then(Provider::of_model).is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -12,6 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
+use tokio::sync::watch;
 use wakeful_journal::Fault;
 
 use crate::{Env, fault, http};
@@ -26,6 +27,8 @@ pub(super) struct Download {
     repo: String,
     quant: Option<String>,
     pub file: PathBuf,
+    /// The bytes done and the bytes in all, during an attempt.
+    pub progress: watch::Sender<Option<(u64, u64)>>,
 }
 
 /// An entry in a repository's list of files.
@@ -62,11 +65,18 @@ impl Download {
             repo: repo.to_owned(),
             quant: quant.map(str::to_owned),
             file: folder.join(format!("{}.gguf", name.replace(['/', ':'], "--"))),
+            progress: watch::Sender::new(None),
         })
     }
 
     /// Goes on from where the last attempt stopped. Once the file is there, it asks nobody.
     pub async fn fetch(&self) -> Result<&Path, Fault> {
+        let fetched = self.attempt().await;
+        self.progress.send_replace(None);
+        fetched
+    }
+
+    async fn attempt(&self) -> Result<&Path, Fault> {
         if self.file.exists() {
             return Ok(&self.file);
         }
@@ -144,6 +154,7 @@ impl Download {
     ) -> Result<(), Fault> {
         let unwritable = |error| self.unwritable(error);
         let mut have = partial.metadata().await.map_err(unwritable)?.len();
+        self.progress.send_replace(Some((have.min(size), size)));
         if have >= size {
             return Ok(());
         }
@@ -166,6 +177,7 @@ impl Download {
             partial.flush().await.map_err(unwritable)?;
             have += chunk.len() as u64;
             bar.set_position(have);
+            self.progress.send_replace(Some((have.min(size), size)));
         }
         Ok(())
     }

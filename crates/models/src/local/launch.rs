@@ -83,11 +83,18 @@ impl Launch {
     pub fn check(&self) -> Vec<Finding> {
         let problems = [self.program().err(), self.files().err()].into_iter().flatten();
         let mut findings: Vec<_> = problems.map(|fault| Finding::Problem(fault.detail)).collect();
-        if matches!(&self.source, Source::Hub(download) if !download.file.exists()) {
+        if self.pending_download().is_some() {
             let text = "The model is not downloaded yet. `wakeful serve` downloads it.";
             findings.push(Finding::Warning(text.to_owned()));
         }
         findings
+    }
+
+    pub fn pending_download(&self) -> Option<&Download> {
+        match &self.source {
+            Source::Hub(download) if !download.file.exists() => Some(download),
+            _ => None,
+        }
     }
 
     /// Returns once the model has loaded.

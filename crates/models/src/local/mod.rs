@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
-use wakeful_journal::Fault;
+use wakeful_journal::{Fault, FaultKind};
 
 use crate::http::Endpoint;
 use crate::{Env, Finding, ModelSettings, check, fault};
@@ -35,6 +35,8 @@ enum State {
     Loading,
     Ready(Arc<Endpoint>),
     Failed(Fault),
+    /// The model cannot be downloaded, and waiting will not mend that. The next call tries again.
+    Refused(Fault),
 }
 
 enum Supervisor {
@@ -74,16 +76,28 @@ impl Server {
 
     pub async fn ready(&self) -> Result<Arc<Endpoint>, Fault> {
         self.start();
+        self.state.send_if_modified(|state| {
+            let refused = matches!(state, State::Refused(_));
+            if refused {
+                *state = State::Loading;
+            }
+            refused
+        });
         let mut changes = self.state.subscribe();
         loop {
             match &*changes.borrow_and_update() {
                 State::Ready(endpoint) => return Ok(endpoint.clone()),
-                State::Failed(fault) => return Err(fault.clone()),
+                State::Failed(fault) | State::Refused(fault) => return Err(fault.clone()),
                 State::Loading => {}
             }
             // `self` holds a sender, so the channel stays open.
             _ = changes.changed().await;
         }
+    }
+
+    pub fn download(&self) -> Option<(u64, u64)> {
+        let loading = matches!(*self.state.borrow(), State::Loading);
+        *self.launch.pending_download().filter(|_| loading)?.progress.borrow()
     }
 
     pub async fn stop(&self) {
@@ -109,7 +123,7 @@ impl Server {
         match state {
             State::Loading => self.launch.check(),
             State::Ready(endpoint) => check::on_llama_cpp(self.launch.context, &endpoint).await,
-            State::Failed(fault) => vec![Finding::Problem(fault.detail)],
+            State::Failed(fault) | State::Refused(fault) => vec![Finding::Problem(fault.detail)],
         }
     }
 }
@@ -139,6 +153,14 @@ async fn supervise(launch: Arc<Launch>, state: watch::Sender<State>) {
                 if since.elapsed() > LONGEST_PAUSE {
                     pause = FIRST_PAUSE;
                 }
+            }
+            Err(fault)
+                if fault.kind == FaultKind::Denied && launch.pending_download().is_some() =>
+            {
+                tracing::warn!("{}", fault.detail);
+                state.send_replace(State::Refused(fault));
+                _ = state.subscribe().wait_for(|state| matches!(state, State::Loading)).await;
+                continue;
             }
             Err(fault) => {
                 if pause < LONGEST_PAUSE {

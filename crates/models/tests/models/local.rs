@@ -4,12 +4,15 @@
 use std::fs;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
 use axum::routing::get;
+use futures_util::{StreamExt, stream};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -233,4 +236,39 @@ async fn a_model_that_the_hub_will_not_give_says_what_to_change() {
         assert_eq!(fault.kind, FaultKind::Denied);
         assert_has(&fault.detail, expected);
     }
+}
+
+#[tokio::test]
+async fn a_refused_download_is_tried_again_only_at_the_next_call() {
+    static ASKED: AtomicUsize = AtomicUsize::new(0);
+    let url = serve(Router::new().fallback(async || {
+        ASKED.fetch_add(1, Ordering::SeqCst);
+        StatusCode::FORBIDDEN
+    }))
+    .await;
+    let home = home(STAND_IN);
+    let talk = local(home.path(), "api = 'local'", &[("HF_ENDPOINT", &url)]).await;
+    for calls in 1..=2 {
+        assert_has(&talk.models.prove(MAIN_MODEL).await.unwrap_err().detail, "403");
+        // Longer than the first pause between attempts.
+        tokio::time::sleep(Duration::from_millis(1_200)).await;
+        assert_eq!(ASKED.load(Ordering::SeqCst), calls);
+    }
+}
+
+#[tokio::test]
+async fn a_download_shows_how_far_it_has_come() {
+    let listing = json!([{ "path": "m.gguf", "lfs": { "oid": "", "size": 100 } }]).to_string();
+    let start = || stream::iter([std::io::Result::Ok("GGUF")]).chain(stream::pending());
+    let app = Router::new()
+        .route("/api/models/owner/repo/tree/main", get(listing))
+        .fallback(async move || Body::from_stream(start()));
+    let (url, home) = (serve(app).await, home(STAND_IN));
+    let settings = "api = 'local'\nmodel = 'owner/repo'";
+    let models = local(home.path(), settings, &[("HF_ENDPOINT", &url)]).await.models;
+    assert_eq!(models.download(MAIN_MODEL), None);
+    models.start();
+    eventually(|| (models.download(MAIN_MODEL) == Some((4, 100))).then_some(())).await;
+    models.shutdown().await;
+    assert_eq!(models.download(MAIN_MODEL), None);
 }

@@ -6,7 +6,9 @@ mod finding;
 mod local;
 mod replies;
 mod requests;
+mod setup;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,17 +17,25 @@ use wakeful_journal::{
     Block, Call, CallId, CallResult, ConversationId, Fault, FileId, Frozen, Image, Item, Origin,
     Output, Part, Section, ToolSpec,
 };
-use wakeful_models::{Error, Models};
+use wakeful_models::{Error, ModelSettings, Models};
 use wakeful_testkit::model::{Api, Reply, ScriptedModel};
 use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::{Completion, ImageData, Piece, Prompt};
 
 const PNG: &[u8] = b"\x89PNG and so on";
 
-/// `settings` follows `[main]`. Unless `env` says otherwise, Ollama's address is one that cannot
-/// be parsed, so nothing is asked of a real one.
+/// `settings` follows `[main]`.
 async fn load_in(home: &Path, settings: &str, env: &[(&str, &str)]) -> Result<Models, Error> {
-    let tables = toml::from_str(&format!("[main]\n{settings}")).unwrap();
+    load_tables(toml::from_str(&format!("[main]\n{settings}")).unwrap(), home, env).await
+}
+
+/// Unless `env` says otherwise, Ollama's address is one that cannot be parsed, so nothing is asked
+/// of a real one.
+async fn load_tables(
+    tables: BTreeMap<String, ModelSettings>,
+    home: &Path,
+    env: &[(&str, &str)],
+) -> Result<Models, Error> {
     let env = |name: &str| {
         let mut all = env.iter().chain(&[("OLLAMA_HOST", "no address")]);
         all.find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
