@@ -1,6 +1,7 @@
 //! Stand-ins for the outside world, for tests and benchmarks only.
 
 pub mod model;
+pub mod push;
 pub mod server;
 pub mod simulator;
 
