@@ -1,0 +1,55 @@
+// The model, the look, notifications and the devices that are signed in.
+
+import { useState } from "react";
+import { api, useResource } from "../api";
+import { Choices } from "../setup/Choices";
+import { Loaded } from "../setup/Loaded";
+import { MainModel } from "../setup/MainModel";
+import { Section } from "../setup/Section";
+import { getTheme, Page, setTheme, type Theme } from "../ui";
+import { Devices } from "./Devices";
+import { Notifications } from "./Notifications";
+import { QuietHours } from "./QuietHours";
+import "./Settings.css";
+
+export default function Settings() {
+  const devices = useResource("devices", api.devices);
+  const preferences = useResource("preferences", api.preferences);
+  return (
+    <Page title="Settings">
+      <Section title="Model">
+        <MainModel />
+      </Section>
+      <Section title="Theme" actions={<ThemeChoice />} />
+      <Section title="Notifications">
+        <Notifications devices={devices} />
+        <Loaded from={preferences}>
+          {({ quiet_hours }) => <QuietHours saved={quiet_hours} onSaved={preferences.reload} />}
+        </Loaded>
+      </Section>
+      <Section title="Devices">
+        <Devices devices={devices} />
+      </Section>
+    </Page>
+  );
+}
+
+function ThemeChoice() {
+  const [theme, show] = useState(getTheme);
+  return (
+    <Choices<Theme>
+      label="Theme"
+      look="strip"
+      options={[
+        ["system", "System"],
+        ["light", "Light"],
+        ["dark", "Dark"],
+      ]}
+      value={theme}
+      onChange={(chosen) => {
+        setTheme(chosen);
+        show(chosen);
+      }}
+    />
+  );
+}

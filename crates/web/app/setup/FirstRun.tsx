@@ -1,0 +1,49 @@
+// The first screen: a model that is proven to work, and then a first bot.
+
+import { api, type Bot, refreshBots } from "../api";
+import { Button, Icon, Notice } from "../ui";
+import { MainModel } from "./MainModel";
+import { Section } from "./Section";
+import { useAction } from "./useAction";
+import "./FirstRun.css";
+
+export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {
+  const { busy, error, run } = useAction();
+
+  async function start() {
+    const [template] = await api.templates();
+    const { name = "Assistant", avatar, instructions } = template ?? {};
+    const bot = await api.addBot({ name, avatar, instructions, introduce: true });
+    await refreshBots();
+    onDone(bot);
+  }
+
+  return (
+    <div className="first-run">
+      <div className="first-run-column">
+        <div className="first-run-welcome">
+          <span className="empty-icon">
+            <Icon name="moon" size={30} />
+          </span>
+          <h1>Welcome to Wakeful</h1>
+          <p className="muted">
+            Your bots work while you are away, and text you when there is something to say. All they
+            need is a model to think with.
+          </p>
+        </div>
+        <Section title="Your model">
+          <MainModel
+            next={
+              <>
+                {error && <Notice tone="danger">{error}</Notice>}
+                <Button variant="primary" busy={busy} onClick={() => run(start)}>
+                  Meet your first bot
+                </Button>
+              </>
+            }
+          />
+        </Section>
+      </div>
+    </div>
+  );
+}

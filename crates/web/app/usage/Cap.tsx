@@ -1,0 +1,72 @@
+// Today's spending against the daily cap, and the way to change the cap.
+
+import { useState } from "react";
+import { api, useResource } from "../api";
+import { Loaded } from "../setup/Loaded";
+import { Row, Section, Stack } from "../setup/Section";
+import { useAction } from "../setup/useAction";
+import { Button, Field, formatMoney, Input, Notice } from "../ui";
+
+export function Cap({ spent }: { spent: number }) {
+  const preferences = useResource("preferences", api.preferences);
+  const [typed, setTyped] = useState<string>();
+  const { busy, error, run } = useAction();
+
+  async function save() {
+    if (typed === undefined) return;
+    await api.changePreferences({ daily_spend: Number(typed) });
+    await preferences.reload();
+    setTyped(undefined);
+  }
+
+  return (
+    <Section title="Today">
+      <Loaded from={preferences}>
+        {({ daily_spend: cap }) => (
+          <>
+            <p className="muted" aria-live="polite">
+              <strong className="spent">{formatMoney(spent)}</strong>{" "}
+              {cap == null ? "with no cap" : `of ${formatMoney(cap)}`}
+            </p>
+            {cap != null && <Gauge spent={spent} cap={cap} />}
+            <Stack onSubmit={() => run(save)}>
+              <Row>
+                <Field label="Daily cap, in US dollars">
+                  <Input
+                    required
+                    type="number"
+                    inputMode="decimal"
+                    min={0}
+                    step="any"
+                    value={typed ?? cap ?? ""}
+                    onChange={(event) => setTyped(event.target.value)}
+                  />
+                </Field>
+                <Button type="submit" busy={busy}>
+                  Set cap
+                </Button>
+              </Row>
+              {error && <Notice tone="danger">{error}</Notice>}
+            </Stack>
+          </>
+        )}
+      </Loaded>
+    </Section>
+  );
+}
+
+function Gauge({ spent, cap }: { spent: number; cap: number }) {
+  const reached = spent >= cap;
+  return (
+    <>
+      <div className={reached ? "gauge gauge-full" : "gauge"}>
+        <div style={{ width: `${reached ? 100 : (100 * spent) / cap}%` }} />
+      </div>
+      {reached && (
+        <Notice tone="warning">
+          The cap is reached. Work on paid models is paused until midnight, or until you raise it.
+        </Notice>
+      )}
+    </>
+  );
+}
