@@ -1,0 +1,173 @@
+// One message. Its tools exist only while it is pointed at or has the focus, so that a long
+// conversation adds no tab stops.
+
+import { memo, useState } from "react";
+import type { Message, Quote } from "../api";
+import { formatDateTime, formatTime, IconButton } from "../ui";
+import { Attachments } from "./Attachments";
+import type { Actions } from "./actions";
+import { Card } from "./Card";
+import { useCopy } from "./copy";
+import { gist } from "./lex";
+import { Text } from "./Text";
+import "./MessageRow.css";
+
+const EMOJI = ["👍", "❤️", "😂", "🎉", "🙏", "👎"];
+
+interface Props {
+  message: Message;
+  /** Whether the next row carries on from this one. */
+  continued: boolean;
+  /** A reaction and an answer that are still in the outbox. */
+  reacting?: string;
+  answering?: string;
+  actions: Actions;
+}
+
+export const MessageRow = memo(function MessageRow({
+  message,
+  continued,
+  reacting,
+  answering,
+  actions,
+}: Props) {
+  const { seq, role, card } = message;
+  const [pointed, setPointed] = useState(false);
+  const [focused, setFocused] = useState(false);
+  const mine = reacting ?? message.reactions.find((each) => each.role === "user")?.emoji;
+  const theirs = message.reactions.find((each) => each.role !== "user");
+  const react = (emoji: string) =>
+    actions.post({ text: emoji === mine ? "" : emoji, reactsTo: seq });
+  return (
+    // biome-ignore lint/a11y/useKeyWithClickEvents: the list's arrow keys do the same
+    <article
+      className={`message message-${role}`}
+      data-seq={seq}
+      data-continued={continued || undefined}
+      aria-label={`${actions.nameOf(role)}, ${formatTime(message.at)}`}
+      tabIndex={-1}
+      onPointerEnter={(event) => setPointed(event.pointerType === "mouse")}
+      onPointerLeave={() => setPointed(false)}
+      onFocus={() => setFocused(true)}
+      onBlur={(event) => setFocused(event.currentTarget.contains(event.relatedTarget))}
+      onClick={({ currentTarget: row }) => {
+        // A tap does not move the focus in Safari.
+        if (document.activeElement === document.body) row.focus({ preventScroll: true });
+      }}
+    >
+      <div className="message-body">
+        <div className={card ? "bubble bubble-card" : "bubble"}>
+          {message.reply_to && <Quoted quote={message.reply_to} actions={actions} />}
+          {card ? (
+            <Card
+              card={card}
+              given={answering}
+              readOnly={actions.readOnly}
+              answer={(values, text) =>
+                actions.post({
+                  text,
+                  answer: { seq, values },
+                  replyTo: { seq, role, text: gist(card.question) },
+                })
+              }
+            />
+          ) : (
+            <Text text={message.text} />
+          )}
+          <Attachments files={message.files} />
+        </div>
+        {(pointed || focused) && role !== "system" && (
+          <Tools message={message} mine={mine} react={react} actions={actions} />
+        )}
+      </div>
+      {(mine || theirs) && (
+        <div className="reactions">
+          {theirs && (
+            <span role="img" aria-label={`${actions.nameOf(theirs.role)} reacted ${theirs.emoji}`}>
+              {theirs.emoji}
+            </span>
+          )}
+          {mine && (
+            <span role="img" className="reaction-mine" aria-label={`You reacted ${mine}`}>
+              {mine}
+            </span>
+          )}
+        </div>
+      )}
+      {!continued && role !== "system" && (
+        <time className="message-note" dateTime={message.at} title={formatDateTime(message.at)}>
+          {formatTime(message.at)}
+        </time>
+      )}
+    </article>
+  );
+});
+
+export function Quoted({ quote, actions }: { quote: Quote; actions: Actions }) {
+  return (
+    <button type="button" className="quote" onClick={() => actions.jump(quote.seq)}>
+      <span className="visually-hidden">In reply to </span>
+      <b>{actions.nameOf(quote.role)}</b>{" "}
+      <span className="truncate">{gist(quote.text) || "Attachment"}</span>
+    </button>
+  );
+}
+
+interface ToolsProps {
+  message: Message;
+  mine?: string;
+  react(emoji: string): void;
+  actions: Actions;
+}
+
+function Tools({ message, mine, react, actions }: ToolsProps) {
+  const [picking, setPicking] = useState(false);
+  const copy = useCopy(message.text, "Copy text");
+  return (
+    <div className="message-tools">
+      {!actions.readOnly && (
+        <IconButton
+          icon="smile"
+          label="React"
+          aria-expanded={picking}
+          onClick={() => setPicking(!picking)}
+        />
+      )}
+      {picking ? (
+        EMOJI.map((emoji) => (
+          <button
+            key={emoji}
+            type="button"
+            className="button button-quiet icon-button"
+            aria-pressed={emoji === mine}
+            onClick={({ currentTarget }) => {
+              currentTarget.closest("article")?.focus({ preventScroll: true });
+              setPicking(false);
+              react(emoji);
+            }}
+          >
+            {emoji}
+          </button>
+        ))
+      ) : (
+        <>
+          {!actions.readOnly && (
+            <IconButton icon="reply" label="Reply" onClick={() => actions.reply(message)} />
+          )}
+          {message.text && <IconButton {...copy} />}
+          {message.role === "bot" && (
+            <IconButton
+              icon="clock"
+              label="Show the steps"
+              onClick={({ currentTarget }) => {
+                // The sheet hands the focus back to the row, since these tools will be gone.
+                currentTarget.closest("article")?.focus({ preventScroll: true });
+                actions.openTurnOf(message.seq);
+              }}
+            />
+          )}
+        </>
+      )}
+    </div>
+  );
+}

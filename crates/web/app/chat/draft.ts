@@ -1,0 +1,78 @@
+// What has been written to a bot and not yet sent. It outlasts reloads and sign-outs.
+
+import { useCallback, useEffect, useRef, useState } from "react";
+import type { Quote } from "../api";
+import { shelf } from "./shelf";
+
+export interface Draft {
+  text: string;
+  files: File[];
+  replyTo?: Quote;
+}
+
+const EMPTY: Draft = { text: "", files: [] };
+const keptFiles = shelf<File[]>("draft-files");
+const keyOf = (botId: string) => `wakeful.draft.${botId}`;
+
+export const isBlank = (draft: Draft) => !draft.text.trim() && draft.files.length === 0;
+
+export function useDraft(botId: string) {
+  const [draft, setDraft] = useState(() => read(botId));
+  const current = useRef(draft);
+  const show = useCallback((next: Draft) => {
+    current.current = next;
+    setDraft(next);
+  }, []);
+
+  const change = useCallback(
+    (how: (draft: Draft) => Partial<Draft>) => {
+      const before = current.current;
+      show({ ...before, ...how(before) });
+      write(botId, current.current, before);
+    },
+    [botId, show],
+  );
+
+  /** Empties the composer at once, but the stored draft only when `keep` has stored it elsewhere. */
+  async function handOver(keep: (draft: Draft) => Promise<void>) {
+    const taken = current.current;
+    show(EMPTY);
+    await keep(taken);
+    write(botId, current.current, taken);
+  }
+
+  useEffect(() => {
+    let wanted = true;
+    keptFiles.get(botId).then((files) => {
+      if (wanted && files) change((draft) => ({ files: [...files, ...draft.files] }));
+    }, ignore);
+    return () => {
+      wanted = false;
+    };
+  }, [botId, change]);
+
+  return { draft, change, handOver };
+}
+
+function read(botId: string): Draft {
+  try {
+    return { ...EMPTY, ...JSON.parse(localStorage.getItem(keyOf(botId)) ?? "{}") };
+  } catch {
+    return EMPTY;
+  }
+}
+
+function write(botId: string, { text, replyTo, files }: Draft, before: Draft) {
+  if (files !== before.files) {
+    (files.length > 0 ? keptFiles.put(botId, files) : keptFiles.remove(botId)).catch(ignore);
+  }
+  try {
+    if (text || replyTo) localStorage.setItem(keyOf(botId), JSON.stringify({ text, replyTo }));
+    else localStorage.removeItem(keyOf(botId));
+  } catch {
+    ignore();
+  }
+}
+
+/** Where storage is full or forbidden, the draft lasts as long as the page. */
+function ignore() {}
