@@ -3,7 +3,7 @@
 import createClient from "openapi-fetch";
 import { setConnection } from "./connection";
 import { away, refusal } from "./error";
-import type { paths } from "./schema";
+import type { paths } from "../../openapi";
 
 export const client: any = createClient<paths>();
 
@@ -19,7 +19,9 @@ export async function answer<T = any>(request: Promise<Outcome<T>>): Promise<T> 
     throw away();
   });
   if (response.ok) return data as T;
-  if (response.status === 401) setConnection("signed-out");
+  // A sign-in link that is refused says nothing about this device's cookie.
+  if (response.status === 401 && !response.url.endsWith("/v1/sessions"))
+    setConnection("signed-out");
   throw refusal(response.status, error);
 }
 

@@ -81,7 +81,7 @@ function lost() {
   });
 }
 
-/** Keeps the stream open from now on. */
+/** Keeps the stream open from the first `connect` on. */
 export function stayConnected() {
   onConnection(() => connection() === "signed-out" && close());
   addEventListener("online", connect);
@@ -93,5 +93,4 @@ export function stayConnected() {
     if (document.hidden) close();
     else if (connection() === "signed-out") connect();
   };
-  connect();
 }

@@ -70,6 +70,8 @@ export const api = {
   ): Promise<unknown> =>
     upload("PUT", `${computerFileUrl(path)}&replace=${replace}`, file, transfer),
 
+  signIn: (code: string): Promise<Api.Device> =>
+    answer(client.POST("/v1/sessions", { body: { code } })),
   signInLink: (): Promise<Api.SignInLink> => answer(client.POST("/v1/sign-in-links")),
   devices: (): Promise<Api.Device[]> => items(client.GET("/v1/devices")),
   /** `current` serves as this device's id. */

@@ -1,6 +1,6 @@
 // What the API takes and gives, by name. `npm run types` writes the schema from openapi.json.
 
-import type { components } from "./schema";
+import type { components } from "../../openapi";
 
 type Schemas = components["schemas"];
 

@@ -1,0 +1,80 @@
+// What the main pane shows for each route. All but the chat load when they are first opened.
+
+import { lazy, useEffect } from "react";
+import { type Bot, useBots } from "../api";
+import { Chat } from "../chat/Chat";
+import { Button, Empty, href, navigate, Page, type Route, Spinner } from "../ui";
+
+const EditBot = lazy(() => import("../bots/EditBot"));
+const NewBot = lazy(() => import("../bots/NewBot"));
+const Files = lazy(() => import("../files/Files"));
+const Settings = lazy(() => import("../settings/Settings"));
+const Usage = lazy(() => import("../usage/Usage"));
+
+const TITLES: Partial<Record<Route["page"], string>> = {
+  new: "New bot",
+  usage: "Usage",
+  files: "Files",
+  settings: "Settings",
+};
+
+export const titleOf = (route: Route, bot: Bot | undefined) => bot?.name ?? TITLES[route.page];
+
+export function Screen({ route, bot }: { route: Route; bot: Bot | undefined }) {
+  switch (route.page) {
+    case "home":
+      return <Home />;
+    case "chat":
+      return bot ? <Chat bot={bot} /> : <NoSuchBot />;
+    case "edit":
+      return bot ? <EditBot bot={bot} /> : <NoSuchBot />;
+    case "new":
+      return <NewBot />;
+    case "usage":
+      return <Usage />;
+    case "files":
+      return <Files path={route.path} />;
+    case "settings":
+      return <Settings />;
+  }
+}
+
+/** Beside the roster, on a desktop. With one bot there is nothing to choose. */
+function Home() {
+  const active = useBots().bots?.filter((bot) => !bot.archived);
+  const only = active?.length === 1 ? active[0]?.id : undefined;
+  useEffect(() => {
+    if (only) navigate(href.chat(only), { replace: true });
+  }, [only]);
+  return (
+    <>
+      <h1 className="visually-hidden">Wakeful</h1>
+      <Empty
+        icon="chat"
+        title="Choose a bot to talk to"
+        action={
+          <Button icon="plus" href={href.newBot}>
+            Make a bot
+          </Button>
+        }
+      >
+        They keep working while you are away, and write when they have something to say.
+      </Empty>
+    </>
+  );
+}
+
+function NoSuchBot() {
+  const { fresh } = useBots();
+  return (
+    <Page title="Chat">
+      {fresh ? (
+        <Empty icon="chat" title="This bot is gone">
+          It may have been deleted on another device.
+        </Empty>
+      ) : (
+        <Spinner fill />
+      )}
+    </Page>
+  );
+}

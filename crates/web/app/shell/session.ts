@@ -1,0 +1,56 @@
+// Signing in with a one-time link, whether it was opened or pasted.
+
+import { useSyncExternalStore } from "react";
+import { ApiError, api, connection, explain, onConnection } from "../api";
+import { connect, stayConnected } from "../api/events";
+
+const MARK = "#sign-in=";
+
+let problem: string | undefined;
+const listeners = new Set<() => void>();
+
+function setProblem(next: string | undefined) {
+  problem = next;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void) {
+  listeners.add(listener);
+  return () => void listeners.delete(listener);
+}
+
+/** Why the latest link did not work. */
+export const useSignInProblem = () => useSyncExternalStore(subscribe, () => problem);
+
+/** Takes a link, or only its code. */
+export async function signIn(link: string) {
+  setProblem(undefined);
+  try {
+    await api.signIn(link.split(MARK).at(-1)?.trim() ?? "");
+  } catch (error) {
+    const spent = error instanceof ApiError && error.kind === "signed-out";
+    // A spent link is harmless to a device that is signed in already.
+    if (connection() !== "online") {
+      setProblem(
+        spent ? "That link has expired or was already used. Get a new one." : explain(error),
+      );
+    }
+  }
+  connect();
+}
+
+/** Keeps the code out of the history, and the reader at `hash`. */
+function signInFromAddress(hash: string): boolean {
+  const link = location.hash;
+  if (!link.startsWith(MARK)) return false;
+  history.replaceState(null, "", `/${hash}`);
+  signIn(link);
+  return true;
+}
+
+export function startSession() {
+  stayConnected();
+  onConnection(() => connection() === "online" && setProblem(undefined));
+  addEventListener("hashchange", (event) => signInFromAddress(new URL(event.oldURL).hash));
+  if (!signInFromAddress("")) connect();
+}
