@@ -1,14 +1,15 @@
-# Where scripts/set-up installs Rust, which a shell that is already open does not know.
-export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+# Where scripts/set-up installs Rust and Node.js, which your shell may not know.
+DATA := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(DATA)/wakeful-node/bin:$(PATH)
 
 SEEDS ?= 100000
 
-.PHONY: help run install test lint bench simulate test-model test-slow set-up-run set-up-test
+.PHONY: help run install test test-web lint bench simulate test-model test-slow set-up-run set-up-test
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s%s\n", $$1, $$2 }' Makefile
 
-run: set-up-run ## Install what is missing, build Wakeful and start it
+run: set-up-run ## Install what is missing, build Wakeful, start it and open the app
 	@exec scripts/run
 
 install: set-up-run ## Install the wakeful program with cargo
@@ -16,11 +17,20 @@ install: set-up-run ## Install the wakeful program with cargo
 
 test: set-up-test ## Install what is missing and run the tests, with a throwaway PostgreSQL
 	scripts/with-postgres cargo test --workspace --locked
+	@$(MAKE) --no-print-directory test-web
 
-lint: set-up-test ## Run rustfmt, clippy and shellcheck
+# With --workspace, cargo reuses what it built for the tests.
+test-web: set-up-test ## Test the web app in Chromium; SPEC=chat runs some specs only
+	cargo build --workspace --locked --bins --examples
+	built=$$(realpath "$${CARGO_TARGET_DIR:-target}/debug") && \
+	WAKEFUL_BIN="$$built/wakeful" SCRIPTED_BIN="$$built/examples/scripted" \
+	npm --prefix crates/web test -- $(SPEC)
+
+lint: set-up-test ## Run rustfmt, clippy, shellcheck, tsc and Biome
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck scripts/* .ci/run
+	npm --prefix crates/web run lint
 
 bench: set-up-run ## Measure speed and memory against their targets
 	cargo bench --locked -p wakeful --bench promises
