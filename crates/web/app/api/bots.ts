@@ -1,13 +1,13 @@
 // The list of bots, shared by the whole app and kept in step with the server. A copy is stored in
 // the browser, so that the app opens at once, and offline.
 
-import { useSyncExternalStore } from "react";
 import { coalesce } from "./coalesce";
 import { connection, onConnection } from "./connection";
 import { explain } from "./error";
 import { onChanged } from "./events";
 import { api } from "./routes";
 import type { Bot } from "./shapes";
+import { shared } from "./signal";
 
 const KEY = "wakeful.bots";
 /** Past this many changed bots, one request for all is cheaper than one for each. */
@@ -38,21 +38,14 @@ function store(bots: Bot[] | undefined) {
   }
 }
 
-let state: Bots = { bots: stored(), fresh: false };
-const listeners = new Set<() => void>();
+const list = shared<Bots>({ bots: stored(), fresh: false });
 /** The conversations that changed. Undefined stands for all. */
 const stale = new Set<string | undefined>();
 
-function publish(next: Bots) {
-  state = next;
-  for (const listener of listeners) listener();
-}
-
 async function fetchChanged(ids: (string | undefined)[]): Promise<Bot[]> {
-  const bots = state.bots ?? [];
+  const { bots = [], fresh } = list.get();
   const known = bots.filter((bot) => ids.includes(bot.conversation_id));
-  if (!state.fresh || known.length < ids.length || ids.length > MOST_SINGLE_LOADS)
-    return api.bots();
+  if (!fresh || known.length < ids.length || ids.length > MOST_SINGLE_LOADS) return api.bots();
   try {
     const loaded = await Promise.all(known.map((bot) => api.bot(bot.id)));
     return bots.map((bot) => loaded.find(({ id }) => id === bot.id) ?? bot);
@@ -66,11 +59,11 @@ const catchUp = coalesce(async () => {
   const ids = [...stale];
   stale.clear();
   try {
-    publish({ bots: await fetchChanged(ids), fresh: true });
-    store(state.bots);
+    list.set({ bots: await fetchChanged(ids), fresh: true });
+    store(list.get().bots);
   } catch (error) {
     stale.add(undefined);
-    publish({ ...state, error: explain(error) });
+    list.set({ ...list.get(), error: explain(error) });
   }
 });
 
@@ -83,9 +76,4 @@ export function refreshBots(conversationId?: string): Promise<void> {
 onChanged(refreshBots);
 onConnection(() => connection() === "signed-out" && store(undefined));
 
-function subscribe(listener: () => void) {
-  listeners.add(listener);
-  return () => void listeners.delete(listener);
-}
-
-export const useBots = (): Bots => useSyncExternalStore(subscribe, () => state);
+export const useBots = list.useValue;

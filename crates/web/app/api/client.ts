@@ -1,9 +1,9 @@
 // The typed HTTP client, and the one place where its answers become values or errors.
 
 import createClient from "openapi-fetch";
+import type { paths } from "../../openapi";
 import { setConnection } from "./connection";
 import { away, refusal } from "./error";
-import type { paths } from "../../openapi";
 
 export const client: any = createClient<paths>();
 

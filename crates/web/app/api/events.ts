@@ -5,24 +5,12 @@ import { connection, onConnection, setConnection } from "./connection";
 import { ApiError } from "./error";
 import { api } from "./routes";
 import type { Changed, Preview } from "./shapes";
+import { signal } from "./signal";
 
 /** The server pings every 15 seconds. */
 const SILENCE_MS = 35_000;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5_000;
-
-function signal<T>() {
-  const listeners = new Set<(value: T) => void>();
-  return {
-    listen(listener: (value: T) => void): () => void {
-      listeners.add(listener);
-      return () => void listeners.delete(listener);
-    },
-    tell(value: T) {
-      for (const listener of [...listeners]) listener(value);
-    },
-  };
-}
 
 const changed = signal<string | undefined>();
 const previews = signal<Preview>();

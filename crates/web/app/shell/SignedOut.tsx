@@ -2,13 +2,13 @@
 
 import { type FormEvent, useState } from "react";
 import { Button, Field, Input, useModal } from "../ui";
-import { signIn, useSignInProblem } from "./session";
+import { problem, signIn } from "./session";
 import "./SignedOut.css";
 
 export function SignedOut({ wasSignedIn }: { wasSignedIn: boolean }) {
   // Only a modal can cover another that is open.
   const ref = useModal();
-  const problem = useSignInProblem();
+  const error = problem.useValue();
   const [link, setLink] = useState("");
   const [busy, setBusy] = useState(false);
 
@@ -35,7 +35,7 @@ export function SignedOut({ wasSignedIn }: { wasSignedIn: boolean }) {
           on a device that is signed in.
         </p>
         <form onSubmit={submit}>
-          <Field label="Sign-in link or code" error={problem}>
+          <Field label="Sign-in link or code" error={error}>
             <Input
               value={link}
               onChange={(event) => setLink(event.target.value)}

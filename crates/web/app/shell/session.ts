@@ -1,37 +1,24 @@
 // Signing in with a one-time link, whether it was opened or pasted.
 
-import { useSyncExternalStore } from "react";
 import { ApiError, api, connection, explain, onConnection } from "../api";
 import { connect, stayConnected } from "../api/events";
+import { shared } from "../api/signal";
 
 const MARK = "#sign-in=";
 
-let problem: string | undefined;
-const listeners = new Set<() => void>();
-
-function setProblem(next: string | undefined) {
-  problem = next;
-  for (const listener of listeners) listener();
-}
-
-function subscribe(listener: () => void) {
-  listeners.add(listener);
-  return () => void listeners.delete(listener);
-}
-
 /** Why the latest link did not work. */
-export const useSignInProblem = () => useSyncExternalStore(subscribe, () => problem);
+export const problem = shared<string | undefined>(undefined);
 
 /** Takes a link, or only its code. */
 export async function signIn(link: string) {
-  setProblem(undefined);
+  problem.set(undefined);
   try {
     await api.signIn(link.split(MARK).at(-1)?.trim() ?? "");
   } catch (error) {
     const spent = error instanceof ApiError && error.kind === "signed-out";
     // A spent link is harmless to a device that is signed in already.
     if (connection() !== "online") {
-      setProblem(
+      problem.set(
         spent ? "That link has expired or was already used. Get a new one." : explain(error),
       );
     }
@@ -50,7 +37,7 @@ function signInFromAddress(hash: string): boolean {
 
 export function startSession() {
   stayConnected();
-  onConnection(() => connection() === "online" && setProblem(undefined));
+  onConnection(() => connection() === "online" && problem.set(undefined));
   addEventListener("hashchange", (event) => signInFromAddress(new URL(event.oldURL).hash));
   if (!signInFromAddress("")) connect();
 }
