@@ -137,18 +137,20 @@ enum Next {
 impl Advance<'_> {
     async fn step(&mut self, outcomes: Vec<Outcome>) -> Result<Stepped, Error> {
         let (engine, fence, parts) = (self.engine, self.fence, &self.engine.parts);
-        let day = parts.setup.day(parts.clock.now());
+        let day = engine.setup().day(parts.clock.now());
         let look = engine.persist(|| parts.store.look(fence, &day, self.input_seq)).await?;
         self.input_seq = look.input_seq;
         self.inbox.extend(look.new_inputs);
 
         let (after, now) = (self.state.seq(), parts.clock.now());
+        let setup = engine.setup();
         let situation = Situation {
             now,
             start: std::mem::replace(&mut self.start, Start::Warm),
-            setup: &parts.setup,
+            setup: &setup,
             bot: Profile { name: &look.name, instructions: &look.instructions, model: &look.model },
             spent_today: look.spent_today,
+            daily_spend: look.daily_spend,
             inbox: &self.inbox,
         };
         let decision = decide(&mut self.state, &situation, outcomes);

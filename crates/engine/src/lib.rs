@@ -11,14 +11,14 @@ mod preview;
 mod signal;
 mod tool;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use async_trait::async_trait;
 use tokio::sync::{broadcast, mpsc};
 use wakeful_journal::{Body, ConversationId, Fault, Input, InputKey, UserId};
 use wakeful_store::{Accepted, Error, Store};
 use wakeful_turn::Setup;
-use wakeful_turn::model::{Completion, Fragment, ImageData, Prompt};
+use wakeful_turn::model::{Completion, Fragment, ImageData, ModelInfo, Prompt};
 
 pub use advance::MAX_ATTEMPTS;
 pub use clock::{Clock, SystemClock};
@@ -45,13 +45,12 @@ pub struct Parts {
     pub models: Arc<dyn Models>,
     pub tools: Registry,
     pub clock: Arc<dyn Clock>,
-    /// Its `tools` are the registry's.
-    pub setup: Setup,
 }
 
 #[derive(Clone)]
 pub struct Engine {
     parts: Arc<Parts>,
+    setup: Arc<RwLock<Arc<Setup>>>,
     watches: Arc<effects::Watches>,
     wake_ups: mpsc::UnboundedSender<ConversationId>,
     signals: broadcast::Sender<Signal>,
@@ -61,17 +60,38 @@ pub struct Engine {
 pub struct WakeUps(mpsc::UnboundedReceiver<ConversationId>);
 
 impl Engine {
-    pub fn new(parts: Parts) -> (Self, WakeUps) {
+    /// The setup's `tools` are the registry's.
+    pub fn new(parts: Parts, setup: Setup) -> (Self, WakeUps) {
         let (wake_ups, receiver) = mpsc::unbounded_channel();
         let signals = broadcast::Sender::new(signal::BACKLOG);
         (
-            Self { parts: Arc::new(parts), watches: Arc::default(), wake_ups, signals },
+            Self {
+                parts: Arc::new(parts),
+                setup: Arc::new(RwLock::new(Arc::new(setup))),
+                watches: Arc::default(),
+                wake_ups,
+                signals,
+            },
             WakeUps(receiver),
         )
     }
 
-    pub fn setup(&self) -> &Setup {
-        &self.parts.setup
+    pub fn setup(&self) -> Arc<Setup> {
+        Arc::clone(&self.setup.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Each conversation hears of them at its next step.
+    pub fn set_models(&self, models: Vec<ModelInfo>) {
+        let mut setup = self.setup.write().unwrap_or_else(PoisonError::into_inner);
+        Arc::make_mut(&mut setup).models = models;
+    }
+
+    /// Has the turns that are held look again, after a change of the models or of a cap.
+    pub async fn wake_held(&self) -> Result<(), Error> {
+        for (conversation, _) in self.parts.store.unfinished().await? {
+            let _ = self.wake_ups.send(conversation);
+        }
+        Ok(())
     }
 
     /// Puts an input in the inbox. Once this returns `Ok`, it will be handled whatever happens.

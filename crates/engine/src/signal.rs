@@ -27,7 +27,7 @@ impl Engine {
         self.signals.subscribe()
     }
 
-    pub(crate) fn signal(&self, user: &UserId, conversation: &ConversationId, news: News) {
+    pub fn signal(&self, user: &UserId, conversation: &ConversationId, news: News) {
         let _ = self.signals.send(Signal {
             user: user.clone(),
             conversation: conversation.clone(),

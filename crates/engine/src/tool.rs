@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use wakeful_journal::{CallId, Conduct, ConversationId, Generation, Output, ToolSpec, UserId};
 use wakeful_turn::{ToolInfo, ToolResult};
 
@@ -126,14 +127,22 @@ fn schema<T: JsonSchema>() -> String {
     });
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
-    let properties = schema.get_mut("properties").and_then(|value| value.as_object_mut());
-    for property in properties.into_iter().flat_map(|all| all.values_mut()) {
-        let Some(property) = property.as_object_mut() else { continue };
-        property.retain(|key, _| key != "default" && key != "format");
-        // An optional argument is one that is not required; `["string", "null"]` adds nothing.
-        if let Some(first) = property.get("type").and_then(|types| types.get(0)).cloned() {
-            property.insert("type".to_owned(), first);
-        }
+    let mut schema = schema.to_value();
+    tidy(&mut schema);
+    schema.to_string()
+}
+
+fn tidy(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.retain(|key, _| key != "default" && key != "format");
+    // An optional argument is one that is not required; `["string", "null"]` adds nothing.
+    if let Some(first) = schema.get("type").and_then(|types| types.get(0)).cloned() {
+        schema.insert("type".to_owned(), first);
     }
-    schema.as_value().to_string()
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    schema.get_mut("items").map(tidy);
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    properties.into_iter().flat_map(|all| all.values_mut()).for_each(tidy);
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attachment, Block, CallId, Conduct, Generation, InputKey, Money, Origin, Output, Part, Section,
-    StopCause, Time, Usage, Window,
+    Attachment, Block, CallId, Card, Conduct, Generation, InputKey, Money, Origin, Output, Part,
+    Section, StopCause, Time, Usage, Window,
 };
 
 /// An event in its place. A conversation's entries are numbered from 1, without gaps.
@@ -116,11 +116,14 @@ pub struct Message {
     /// The text is an emoji that reacts to the owner's latest message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reaction: bool,
+    /// The text is this card's plain-text form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<Card>,
 }
 
 impl Message {
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, text: text.into(), files: Vec::new(), reaction: false }
+        Self { role, text: text.into(), files: Vec::new(), reaction: false, card: None }
     }
 }
 

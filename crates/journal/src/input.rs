@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, CallId, Output, Time};
+use crate::{Attachment, CallId, Output, Role, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
@@ -31,7 +31,20 @@ pub enum Body {
     Message {
         text: String,
         files: Vec<Attachment>,
+        reply_to: Option<Quote>,
     },
+    /// The owner's answer to a card. Without a text, the card is dismissed.
+    Answer {
+        card: Quote,
+        text: Option<String>,
+    },
+    /// The owner's emoji, or an empty one that takes it back. It wakes nobody.
+    Reaction {
+        to: Quote,
+        emoji: String,
+    },
+    /// The owner has just made the bot, and it should introduce itself.
+    Greet,
     /// From anything else. It waits until the bot is free.
     Notice {
         text: String,
@@ -42,4 +55,19 @@ pub enum Body {
         call: CallId,
         output: Output,
     },
+}
+
+impl Body {
+    /// A message that is only text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Message { text: text.into(), files: Vec::new(), reply_to: None }
+    }
+}
+
+/// The start of an earlier message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub seq: u64,
+    pub role: Role,
+    pub text: String,
 }

@@ -4,6 +4,7 @@
 //! other change needs a new [`FORMAT`] and a reader for the old one.
 
 mod call;
+mod card;
 mod content;
 mod event;
 mod id;
@@ -12,10 +13,11 @@ mod measure;
 mod window;
 
 pub use call::{Conduct, Generation, OpenCall, Output, Phase, Recovery, StopCause};
+pub use card::{Card, Field, FieldKind};
 pub use content::{Attachment, Block, Call, CallResult, Image, Item, Origin, Part};
 pub use event::{Entry, Event, Exit, Fault, FaultKind, Hold, Message, Role};
 pub use id::{BotId, CallId, ConversationId, FileId, UserId};
-pub use input::{Body, Input, InputKey};
+pub use input::{Body, Input, InputKey, Quote};
 pub use measure::{Money, Time, Usage};
 pub use window::{Frozen, Reason, Section, ToolSpec, Turn, Window, Work};
 

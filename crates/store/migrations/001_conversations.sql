@@ -3,7 +3,10 @@
 CREATE TABLE users (
     id         TEXT PRIMARY KEY,
     name       TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    -- The user's own choices, if they have made them.
+    daily_spend BIGINT,
+    quiet_hours TEXT
 );
 
 CREATE TABLE bots (
@@ -14,6 +17,8 @@ CREATE TABLE bots (
     name_key     TEXT NOT NULL,
     instructions TEXT NOT NULL,
     model        TEXT NOT NULL,
+    avatar       TEXT NOT NULL,
+    archived     BIGINT NOT NULL,
     created_at   BIGINT NOT NULL,
     UNIQUE (user_id, name_key)
 );
@@ -34,8 +39,15 @@ CREATE TABLE conversations (
     input_seq   BIGINT NOT NULL DEFAULT 0,
     -- The event that opened the current window.
     window_seq  BIGINT NOT NULL DEFAULT 0,
-    -- The id of the owner's latest message, which a reaction is to.
-    reacts_to   TEXT,
+    -- The event that started the latest turn.
+    turn_seq    BIGINT NOT NULL DEFAULT 0,
+    -- The latest message that is not a reaction, and the latest such of the owner's.
+    said_seq    BIGINT NOT NULL DEFAULT 0,
+    owner_seq   BIGINT NOT NULL DEFAULT 0,
+    -- How far the owner has read, and has been notified.
+    read_seq    BIGINT NOT NULL DEFAULT 0,
+    pushed_seq  BIGINT NOT NULL DEFAULT 0,
+    open_cards  BIGINT NOT NULL DEFAULT 0,
     working     BIGINT NOT NULL DEFAULT 0,
     background  BIGINT NOT NULL DEFAULT 0,
     -- Whether the server must advance it when it starts.
@@ -47,6 +59,8 @@ CREATE TABLE conversations (
     UNIQUE (bot_id, thread)
 );
 CREATE INDEX conversations_unfinished ON conversations (id) WHERE unfinished = 1;
+CREATE INDEX conversations_news ON conversations (user_id)
+    WHERE said_seq > read_seq AND said_seq > pushed_seq;
 CREATE INDEX conversations_due ON conversations (wake_at) WHERE wake_at IS NOT NULL;
 
 -- A taken input loses its body and keeps its key, so that a repeat is known for ever.
@@ -83,9 +97,20 @@ CREATE TABLE messages (
     id              TEXT NOT NULL,
     at              BIGINT NOT NULL,
     role            TEXT NOT NULL,
-    reacts_to       TEXT,
-    files           TEXT NOT NULL,
+    -- The message that this one is a reaction to, and the card that it answers.
+    reacts_to       BIGINT,
+    answers         BIGINT,
+    -- JSON.
+    files           TEXT NOT NULL DEFAULT '[]',
+    reply_to        TEXT NOT NULL DEFAULT 'null',
+    card            TEXT NOT NULL DEFAULT 'null',
+    -- What later messages have said of this one.
+    answer          TEXT,
+    owner_emoji     TEXT NOT NULL DEFAULT '',
+    bot_emoji       TEXT NOT NULL DEFAULT '',
     text            TEXT NOT NULL,
+    -- The text in lower case, if that takes more than SQL's own `lower`.
+    folded          TEXT,
     PRIMARY KEY (conversation_id, seq)
 );
 

@@ -1,9 +1,9 @@
-//! Users and their bots.
+//! Bots.
 
 use wakeful_journal::{BotId, ConversationId, Time, UserId};
 
 use crate::sql::{Row, Sql};
-use crate::{Error, Result, Store, random_id};
+use crate::{Error, Result, Store};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bot {
@@ -14,6 +14,9 @@ pub struct Bot {
     pub instructions: String,
     /// The name of a model in the settings.
     pub model: String,
+    /// An emoji, or empty.
+    pub avatar: String,
+    pub archived: bool,
     pub created_at: Time,
 }
 
@@ -22,49 +25,35 @@ pub struct BotChange {
     pub name: Option<String>,
     pub instructions: Option<String>,
     pub model: Option<String>,
+    pub avatar: Option<String>,
+    pub archived: Option<bool>,
 }
 
 macro_rules! select_bots {
     ($rest:literal) => {
         concat!(
-            "SELECT b.id, c.id, b.name, b.instructions, b.model, b.created_at FROM bots b
-             JOIN conversations c ON c.bot_id = b.id AND c.thread = 'main' WHERE b.user_id = $1 ",
+            "SELECT b.id, c.id, b.name, b.instructions, b.model, b.avatar, b.archived, b.created_at
+             FROM bots b JOIN conversations c ON c.bot_id = b.id AND c.thread = 'main' WHERE b.user_id = $1 ",
             $rest
         )
     };
 }
 
 impl Store {
-    /// The person who runs the server. The first call makes them.
-    pub async fn first_user(&self, now: Time) -> Result<UserId> {
-        self.write(move |sql| async move {
-            sql.0.lock_database().await?;
-            let first = "SELECT id FROM users ORDER BY created_at, id LIMIT 1";
-            if let Some(id) = sql.value(first, &[]).await? {
-                return Ok(id);
-            }
-            let id = UserId::mint(random_id());
-            let insert = "INSERT INTO users (id, name, created_at) VALUES ($1, 'owner', $2)";
-            sql.run(insert, &[&id, &now]).await?;
-            Ok(id)
-        })
-        .await
-    }
-
     pub async fn add_bot(&self, user: &UserId, bot: Bot) -> Result<Bot> {
         let user = user.clone();
         self.write(move |sql| async move {
             reserve_name(&sql, &user, &bot.id, &bot.name).await?;
             sql.run(
-                "INSERT INTO bots (id, user_id, name, name_key, instructions, model, created_at)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                "INSERT INTO bots (id, user_id, name, name_key, instructions, model, avatar, archived, created_at)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
                 &[
                     &bot.id,
                     &user,
                     &bot.name,
                     &key(&bot.name),
                     &bot.instructions,
-                    &bot.model,
+                    &bot.model, &bot.avatar, &bot.archived,
                     &bot.created_at,
                 ],
             )
@@ -113,9 +102,19 @@ impl Store {
             let name_key = change.name.as_deref().map(key);
             sql.run(
                 "UPDATE bots SET name = COALESCE($3, name), name_key = COALESCE($4, name_key),
-                     instructions = COALESCE($5, instructions), model = COALESCE($6, model)
+                     instructions = COALESCE($5, instructions), model = COALESCE($6, model),
+                     avatar = COALESCE($7, avatar), archived = COALESCE($8, archived)
                  WHERE user_id = $1 AND id = $2",
-                &[&user, &id, &change.name, &name_key, &change.instructions, &change.model],
+                &[
+                    &user,
+                    &id,
+                    &change.name,
+                    &name_key,
+                    &change.instructions,
+                    &change.model,
+                    &change.avatar,
+                    &change.archived,
+                ],
             )
             .await?;
             let row = sql.row(select_bots!("AND b.id = $2"), &[&user, &id]).await?;
@@ -160,6 +159,8 @@ fn read_bot(row: &mut Row) -> Result<Bot> {
         name: row.next()?,
         instructions: row.next()?,
         model: row.next()?,
+        avatar: row.next()?,
+        archived: row.next()?,
         created_at: row.next()?,
     })
 }

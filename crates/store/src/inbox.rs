@@ -3,8 +3,9 @@
 
 use wakeful_journal::{Body, ConversationId, FORMAT, Input, Message, Role, UserId};
 
-use crate::sql::json;
-use crate::{Error, Result, Store, messages};
+use crate::messages::{self, Links};
+use crate::sql::{Sql, json};
+use crate::{Error, Result, Store};
 
 /// For each source in each conversation, so that a flood of notices cannot lock the owner out.
 pub const MAX_WAITING_INPUTS: u64 = 1000;
@@ -26,17 +27,19 @@ impl Store {
     ) -> Result<Accepted> {
         let (user, conversation) = (user.clone(), conversation.clone());
         let Input { key, at, body } = input;
-        let stored_body = json(&body);
         self.write(move |sql| async move {
             // An update that changes nothing is the row lock that both databases have.
             let lock = "UPDATE conversations SET epoch = epoch WHERE user_id = $1 AND id = $2
-                        RETURNING input_seq + 1";
-            let seq: Option<u64> = sql.value(lock, &[&user, &conversation]).await?;
-            let seq = seq.ok_or(Error::NotFound("conversation"))?;
+                        RETURNING input_seq + 1, open_cards, (SELECT archived FROM bots WHERE bots.id = bot_id)";
+            let mut row = sql.row(lock, &[&user, &conversation]).await?.ok_or(Error::NotFound("conversation"))?;
+            let (seq, has_cards, is_archived): (u64, bool, bool) = (row.next()?, row.next()?, row.next()?);
 
             let earlier = "SELECT message_seq FROM inputs WHERE conversation_id = $1 AND source = $2 AND id = $3";
             if let Some(mut row) = sql.row(earlier, &[&conversation, &key.source, &key.id]).await? {
                 return Ok(Accepted { repeat: true, message_seq: row.next()? });
+            }
+            if is_archived && !matches!(body, Body::Stop | Body::CallEnded { .. }) {
+                return Err(Error::Archived);
             }
             // Phrased so that SQLite reads the index of waiting inputs, and not the source's
             // whole history.
@@ -46,10 +49,12 @@ impl Store {
                 return Err(Error::InboxFull);
             }
 
+            let body = if has_cards { as_answer(&sql, &conversation, body).await? } else { body };
+            let stored_body = json(&body);
             let mut message_seq = None;
-            if let Body::Message { text, files } = body {
-                let message = Message { files, ..Message::new(Role::User, text) };
-                message_seq = Some(messages::append(&sql, &conversation, Some(&key.id), at, &message).await?);
+            if let Some((message, links)) = shown(body) {
+                let links = Links { id: Some(key.id.clone()), ..links };
+                message_seq = Some(messages::append(&sql, &conversation, at, &message, links).await?);
             }
             sql.run(
                 "INSERT INTO inputs (conversation_id, user_id, source, id, seq, at, message_seq, format, body)
@@ -66,4 +71,45 @@ impl Store {
         })
         .await
     }
+}
+
+/// Where there are no buttons, a card is answered by a reply to it, or by the message just after it.
+async fn as_answer(sql: &Sql, conversation: &ConversationId, body: Body) -> Result<Body> {
+    let Body::Message { text, files, reply_to } = &body else { return Ok(body) };
+    let latest = "SELECT said_seq FROM conversations WHERE id = $1";
+    let seq = match reply_to {
+        Some(quote) => quote.seq,
+        None => sql.value(latest, &[conversation]).await?,
+    };
+    let open = messages::one(sql, conversation, seq)
+        .await?
+        .filter(|it| it.answer.is_none() && files.is_empty());
+    let answer = open.and_then(|message| {
+        let typed = message
+            .card
+            .as_ref()?
+            .typed_answer(text)
+            .or_else(|| reply_to.as_ref().map(|_| text.clone()));
+        Some(Body::Answer { card: message.quote(), text: Some(typed?) })
+    });
+    Ok(answer.unwrap_or(body))
+}
+
+/// The message that clients see for an input of the owner's.
+fn shown(body: Body) -> Option<(Message, Links)> {
+    let said = |text| Message::new(Role::User, text);
+    Some(match body {
+        Body::Message { text, files, reply_to } => {
+            (Message { files, ..said(text) }, Links { reply_to, ..Links::default() })
+        }
+        Body::Answer { card, text } => {
+            let links = Links { answers: Some(card.seq), reply_to: Some(card), ..Links::default() };
+            (said(text.unwrap_or_else(|| "Dismissed".to_owned())), links)
+        }
+        Body::Reaction { to, emoji } => (
+            Message { reaction: true, ..said(emoji) },
+            Links { reacts_to: Some(to.seq), ..Links::default() },
+        ),
+        Body::Notice { .. } | Body::Stop | Body::CallEnded { .. } | Body::Greet => return None,
+    })
 }

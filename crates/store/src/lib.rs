@@ -3,7 +3,10 @@
 //! Each query is written once, in SQL that both accept. A method that takes a user finds only that
 //! user's rows; the others are for the engine, which works on behalf of whoever owns the row.
 
+mod activity;
 mod bots;
+mod conversations;
+mod devices;
 mod files;
 mod inbox;
 mod messages;
@@ -15,17 +18,22 @@ mod sqlite;
 mod step;
 #[cfg(test)]
 mod tests;
+mod users;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub use activity::{Span, Spending, TurnSummary};
 pub use bots::{Bot, BotChange};
+pub use conversations::{Conversation, Glance};
+pub use devices::Device;
 pub use files::{MAX_FILE_BYTES, NewFile, Picture, StoredFile};
 pub use inbox::{Accepted, MAX_WAITING_INPUTS};
-pub use messages::{Conversation, StoredMessage};
+pub use messages::StoredMessage;
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
 pub use step::{Claim, Fence, Look, Rest, Step};
+pub use users::{Preferences, QuietHours};
 
 use sql::Sql;
 
@@ -40,6 +48,10 @@ pub enum Error {
          Send this one again when it has caught up."
     )]
     InboxFull,
+    #[error("This bot is archived, so nothing was sent. Restore it first.")]
+    Archived,
+    #[error("This card has already been answered. To change your answer, send a message.")]
+    Answered,
     #[error("Another worker has taken over this conversation, or it was removed.")]
     Fenced,
     #[error(

@@ -1,23 +1,15 @@
-//! What clients see of a conversation.
+//! What has been said in a conversation.
 
-use wakeful_journal::{Attachment, BotId, ConversationId, Message, Role, Time, UserId};
+use wakeful_journal::{Attachment, Card, ConversationId, Message, Quote, Role, Time, UserId};
 
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store};
 
 /// A page ends early once the texts in it are this long.
 const PAGE_BYTES: u64 = 8_000_000;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Conversation {
-    pub id: ConversationId,
-    pub bot: BotId,
-    pub working: bool,
-    /// How many of its commands are running in the background.
-    pub background: u64,
-    /// The number of its latest message.
-    pub message_seq: u64,
-}
+const QUOTE_CHARS: usize = 200;
+/// Of a search, the longest this many words count.
+const SEARCH_WORDS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredMessage {
@@ -25,27 +17,45 @@ pub struct StoredMessage {
     pub id: String,
     pub at: Time,
     pub role: Role,
-    /// The id of the message that this one, an emoji, reacts to.
-    pub reacts_to: Option<String>,
+    /// The message that this one, an emoji, reacts to.
+    pub reacts_to: Option<u64>,
+    /// The card that this one answers.
+    pub answers: Option<u64>,
     pub files: Vec<Attachment>,
+    pub reply_to: Option<Quote>,
+    pub card: Option<Card>,
+    /// The text of the message that answered its card.
+    pub answer: Option<String>,
+    /// The latest reactions to it, or empty.
+    pub owner_emoji: String,
+    pub bot_emoji: String,
     pub text: String,
 }
 
-impl Store {
-    pub async fn conversation(&self, user: &UserId, id: &ConversationId) -> Result<Conversation> {
-        let (user, id) = (user.clone(), id.clone());
-        self.read(move |sql| async move {
-            let select = "SELECT bot_id, working, background, message_seq FROM conversations
-                          WHERE user_id = $1 AND id = $2";
-            let mut row =
-                sql.row(select, &[&user, &id]).await?.ok_or(Error::NotFound("conversation"))?;
-            let (bot, working, background, message_seq) =
-                (row.next()?, row.next()?, row.next()?, row.next()?);
-            Ok(Conversation { id, bot, working, background, message_seq })
-        })
-        .await
+impl StoredMessage {
+    pub fn quote(&self) -> Quote {
+        let name =
+            self.files.first().filter(|_| self.text.trim().is_empty()).map(|file| &file.name);
+        let text = self.card.as_ref().map(|card| &card.question).or(name).unwrap_or(&self.text);
+        Quote {
+            seq: self.seq,
+            role: self.role,
+            text: text.trim().chars().take(QUOTE_CHARS).collect(),
+        }
     }
+}
 
+macro_rules! select_messages {
+    ($rest:literal) => {
+        concat!(
+            "SELECT seq, id, at, role, reacts_to, answers, files, reply_to, card, answer, owner_emoji, bot_emoji, text
+             FROM messages WHERE conversation_id = $1 ",
+            $rest
+        )
+    };
+}
+
+impl Store {
     /// Up to `limit` messages after the one numbered `after`, oldest first.
     pub async fn messages(
         &self,
@@ -56,57 +66,124 @@ impl Store {
     ) -> Result<Vec<StoredMessage>> {
         let (user, id) = (user.clone(), id.clone());
         self.read(move |sql| async move {
-            sql.all(
-                "SELECT seq, id, at, role, reacts_to, files, text FROM messages
-                 WHERE user_id = $1 AND conversation_id = $2 AND seq > $3 AND seq <= (
+            let page = select_messages!(
+                "AND user_id = $2 AND seq > $3 AND seq <= (
                      SELECT MAX(seq) FROM (
                          SELECT seq, SUM(size) OVER (ORDER BY seq) - size AS before FROM (
                              SELECT seq, octet_length(text) AS size FROM messages
-                             WHERE conversation_id = $2 AND seq > $3 ORDER BY seq LIMIT $4
+                             WHERE conversation_id = $1 AND seq > $3 ORDER BY seq LIMIT $4
                          ) AS sizes
                      ) AS sums WHERE before < $5)
-                 ORDER BY seq",
-                &[&user, &id, &after, &limit, &PAGE_BYTES],
-                read_message,
-            )
-            .await
+                 ORDER BY seq"
+            );
+            sql.all(page, &[&id, &user, &after, &limit, &PAGE_BYTES], read_message).await
+        })
+        .await
+    }
+
+    pub async fn message(
+        &self,
+        user: &UserId,
+        id: &ConversationId,
+        seq: u64,
+    ) -> Result<StoredMessage> {
+        let found = self.messages(user, id, seq.saturating_sub(1), 1).await?.pop();
+        found.filter(|message| message.seq == seq).ok_or(Error::NotFound("message"))
+    }
+
+    /// The messages that have all the words, in any letter case and any script. Those with the whole
+    /// phrase come first, and then the newest.
+    pub async fn search(
+        &self,
+        user: &UserId,
+        id: &ConversationId,
+        query: &str,
+        limit: u64,
+    ) -> Result<Vec<StoredMessage>> {
+        let (user, id, query) = (user.clone(), id.clone(), query.trim().to_lowercase());
+        let pattern = |text: &str| {
+            format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
+        };
+        let mut words: Vec<_> = query.split_whitespace().collect();
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        let [a, b, c, d]: [_; SEARCH_WORDS] =
+            std::array::from_fn(|at| pattern(words.get(at).unwrap_or(&"")));
+        let phrase = pattern(&query);
+        self.read(move |sql| async move {
+            let search = select_messages!(
+                "AND user_id = $2 AND reacts_to IS NULL
+                 AND COALESCE(folded, lower(text)) LIKE $3 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $4 ESCAPE '!'
+                 AND COALESCE(folded, lower(text)) LIKE $5 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $6 ESCAPE '!'
+                 ORDER BY COALESCE(folded, lower(text)) LIKE $7 ESCAPE '!' DESC, seq DESC LIMIT $8"
+            );
+            sql.all(search, &[&id, &user, &a, &b, &c, &d, &phrase, &limit], read_message).await
         })
         .await
     }
 }
 
-/// Adds a message under the conversation's next number, and returns that number. Without an `id`
-/// of its sender's, it gets one of Wakeful's.
+pub(crate) async fn one(
+    sql: &Sql,
+    conversation: &ConversationId,
+    seq: u64,
+) -> Result<Option<StoredMessage>> {
+    Ok(sql.all(select_messages!("AND seq = $2"), &[conversation, &seq], read_message).await?.pop())
+}
+
+/// What only the owner's messages have.
+#[derive(Default)]
+pub(crate) struct Links {
+    pub id: Option<String>,
+    pub reply_to: Option<Quote>,
+    pub answers: Option<u64>,
+    pub reacts_to: Option<u64>,
+}
+
+/// Adds a message under the conversation's next number, and returns that number.
 pub(crate) async fn append(
     sql: &Sql,
     conversation: &ConversationId,
-    id: Option<&str>,
     at: Time,
     message: &Message,
+    links: Links,
 ) -> Result<u64> {
-    let next = "UPDATE conversations
-                SET message_seq = message_seq + 1, reacts_to = COALESCE($2, reacts_to)
-                WHERE id = $1 RETURNING message_seq, user_id, reacts_to";
-    let from_owner = id.filter(|_| message.role == Role::User);
-    let row = sql.row(next, &[conversation, &from_owner]).await?;
+    let Message { role, text, files, reaction, card } = message;
+    let next =
+        "UPDATE conversations SET message_seq = message_seq + 1, open_cards = open_cards + $2,
+                    said_seq = CASE WHEN $3 = 1 THEN message_seq + 1 ELSE said_seq END,
+                    owner_seq = CASE WHEN $4 = 1 THEN message_seq + 1 ELSE owner_seq END
+                WHERE id = $1 RETURNING message_seq, user_id, owner_seq";
+    let opened_cards = i64::from(card.is_some()) - i64::from(links.answers.is_some());
+    let row = sql
+        .row(next, &[conversation, &opened_cards, &!reaction, &(!reaction && *role == Role::User)])
+        .await?;
     let mut row = row.ok_or(Error::NotFound("conversation"))?;
-    let (seq, user): (u64, UserId) = (row.next()?, row.next()?);
-    let reacts_to = row.next::<Option<String>>()?.filter(|_| message.reaction);
-    let id = id.map_or_else(|| format!("{conversation}_{seq}"), str::to_owned);
+    let (seq, user, owner_seq): (u64, UserId, u64) = (row.next()?, row.next()?, row.next()?);
+
+    let reacts_to = links.reacts_to.or(Some(owner_seq).filter(|seq| *reaction && *seq > 0));
+    if let Some(target) = reacts_to {
+        let react = match role {
+            Role::User => {
+                "UPDATE messages SET owner_emoji = $3 WHERE conversation_id = $1 AND seq = $2"
+            }
+            _ => "UPDATE messages SET bot_emoji = $3 WHERE conversation_id = $1 AND seq = $2",
+        };
+        sql.run(react, &[conversation, &target, text]).await?;
+    }
+    if let Some(card) = links.answers {
+        let close = "UPDATE messages SET answer = $3
+                     WHERE conversation_id = $1 AND seq = $2 AND card <> 'null' AND answer IS NULL RETURNING seq";
+        sql.row(close, &[conversation, &card, text]).await?.ok_or(Error::Answered)?;
+    }
+
+    let id = links.id.unwrap_or_else(|| format!("{conversation}_{seq}"));
+    let folded =
+        text.contains(|c: char| !c.is_ascii() && c.is_uppercase()).then(|| text.to_lowercase());
+    let (files, reply_to, card) = (json(files), json(&links.reply_to), json(card));
     sql.run(
-        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, files, text)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-        &[
-            conversation,
-            &user,
-            &seq,
-            &id,
-            &at,
-            &name(message.role),
-            &reacts_to,
-            &json(&message.files),
-            &message.text,
-        ],
+        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, answers, files, reply_to, card, text, folded)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        &[conversation, &user, &seq, &id, &at, &name(*role), &reacts_to, &links.answers, &files, &reply_to, &card, text, &folded],
     )
     .await?;
     Ok(seq)
@@ -133,7 +210,13 @@ fn read_message(row: &mut Row) -> Result<StoredMessage> {
         at,
         role,
         reacts_to: row.next()?,
+        answers: row.next()?,
         files: row.json()?,
+        reply_to: row.json()?,
+        card: row.json()?,
+        answer: row.next()?,
+        owner_emoji: row.next()?,
+        bot_emoji: row.next()?,
         text: row.next()?,
     })
 }

@@ -4,7 +4,10 @@ use crate::sql::Sql;
 use crate::{Error, Result};
 
 /// The schema's version is the number of these that have run.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/001_conversations.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/001_conversations.sql"),
+    include_str!("../migrations/002_app.sql"),
+];
 
 pub(crate) async fn run(sql: Sql) -> Result<()> {
     sql.0.lock_database().await?;

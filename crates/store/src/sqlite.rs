@@ -181,7 +181,7 @@ fn connect(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
         std::thread::sleep(Duration::from_millis(5));
     }
     connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -1000;
          PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
     )?;
     Ok(connection)

@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use wakeful_journal::{
     Body, BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
-    Usage, UserId,
+    UserId,
 };
 
-use crate::sql::{Sql, json};
-use crate::{Error, Result, Store, messages};
-
-/// The most tokens, or millionths of a dollar, that one model call counts for. A provider can
-/// report anything, and a sum that overflowed would fail every later step of the day.
-const MAX_AMOUNT: u64 = 1_000_000_000_000;
+use crate::messages::{self, Links};
+use crate::sql::{Row, Sql, json};
+use crate::{Error, Result, Store, activity};
 
 /// The right to write a conversation's journal, until someone claims it again.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +37,8 @@ pub struct Look {
     pub instructions: String,
     pub model: String,
     pub spent_today: Money,
+    /// The cap, if the user has chosen one.
+    pub daily_spend: Option<Money>,
     pub input_seq: u64,
     pub new_inputs: Vec<Input>,
 }
@@ -106,14 +105,14 @@ impl Store {
     pub async fn look(&self, fence: &Fence, day: &str, after: u64) -> Result<Look> {
         let (fence, day) = (fence.clone(), day.to_owned());
         self.read(move |sql| async move {
-            let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), c.input_seq
-                          FROM conversations c JOIN bots b ON b.id = c.bot_id
+            let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), u.daily_spend, c.input_seq
+                          FROM conversations c JOIN bots b ON b.id = c.bot_id JOIN users u ON u.id = c.user_id
                           LEFT JOIN daily_totals t ON t.user_id = c.user_id AND t.day = $3
                           WHERE c.id = $1 AND c.epoch = $2";
             let row = sql.row(select, &[&fence.conversation, &fence.epoch, &day]).await?;
             let mut row = row.ok_or(Error::Fenced)?;
             let (name, instructions, model) = (row.next()?, row.next()?, row.next()?);
-            let (spent_today, input_seq) = (row.next()?, row.next()?);
+            let (spent_today, daily_spend, input_seq) = (row.next()?, row.next()?, row.next()?);
             let new_inputs = sql
                 .all(
                     "SELECT source, id, at, format, body FROM inputs
@@ -130,7 +129,7 @@ impl Store {
                     },
                 )
                 .await?;
-            Ok(Look { name, instructions, model, spent_today, input_seq, new_inputs })
+            Ok(Look { name, instructions, model, spent_today, daily_spend, input_seq, new_inputs })
         })
         .await
     }
@@ -156,6 +155,7 @@ impl Store {
                     &[id, &fence.user, &seq, &step.at, &FORMAT, body],
                 )
                 .await?;
+                activity::record(&sql, &fence, &step, seq, event).await?;
                 match event {
                     Event::WindowOpened(_) => {
                         sql.run("UPDATE conversations SET window_seq = $2 WHERE id = $1", &[id, &seq]).await?;
@@ -165,13 +165,10 @@ impl Store {
                         sql.run(take, &[id, &key.source, &key.id]).await?;
                     }
                     Event::Sent(message) => {
-                        messages::append(&sql, id, None, step.at, message).await?;
+                        messages::append(&sql, id, step.at, message, Links::default()).await?;
                     }
                     Event::ModelChosen { name } => {
                         sql.run("UPDATE bots SET model = $2 WHERE id = $1", &[&fence.bot, name]).await?;
-                    }
-                    Event::ModelReplied { usage, cost, .. } => {
-                        spend(&sql, &fence, &step.day, usage, *cost).await?;
                     }
                     _ => {}
                 }
@@ -200,8 +197,14 @@ impl Store {
                 "UPDATE conversations SET set_aside = 1, working = 0, unfinished = 0, attempts = 0
                              WHERE id = $1 AND epoch = $2 RETURNING id";
             sql.row(set_aside, &[&fence.conversation, &fence.epoch]).await?.ok_or(Error::Fenced)?;
-            messages::append(&sql, &fence.conversation, None, at, &Message::new(Role::System, why))
-                .await
+            messages::append(
+                &sql,
+                &fence.conversation,
+                at,
+                &Message::new(Role::System, why),
+                Links::default(),
+            )
+            .await
         })
         .await
     }
@@ -211,27 +214,11 @@ async fn entries(sql: &Sql, conversation: &ConversationId, from: u64) -> Result<
     sql.all(
         "SELECT seq, at, format, body FROM events WHERE conversation_id = $1 AND seq >= $2 ORDER BY seq",
         &[conversation, &from],
-        |row| Ok(Entry { seq: row.next()?, at: row.next()?, event: row.versioned()? }),
+        read_entry,
     )
     .await
 }
 
-async fn spend(sql: &Sql, fence: &Fence, day: &str, usage: &Usage, cost: Money) -> Result<()> {
-    let [input, cached, output, cost] = [usage.input(), usage.cache_read, usage.output, cost.0]
-        .map(|amount| amount.min(MAX_AMOUNT));
-    sql.run(
-        "INSERT INTO spending (user_id, day, bot_id, input_tokens, cached_tokens, output_tokens, cost)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)
-         ON CONFLICT (user_id, day, bot_id) DO UPDATE SET
-             input_tokens = spending.input_tokens + $4, cached_tokens = spending.cached_tokens + $5,
-             output_tokens = spending.output_tokens + $6, cost = spending.cost + $7",
-        &[&fence.user, &day, &fence.bot, &input, &cached, &output, &cost],
-    )
-    .await?;
-    sql.run(
-        "INSERT INTO daily_totals (user_id, day, cost) VALUES ($1, $2, $3)
-         ON CONFLICT (user_id, day) DO UPDATE SET cost = daily_totals.cost + $3",
-        &[&fence.user, &day, &cost],
-    )
-    .await
+pub(crate) fn read_entry(row: &mut Row) -> Result<Entry> {
+    Ok(Entry { seq: row.next()?, at: row.next()?, event: row.versioned()? })
 }

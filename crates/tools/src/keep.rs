@@ -23,7 +23,7 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn media_type(name: &str, bytes: &[u8]) -> &'static str {
+pub fn media_type(name: &str, bytes: &[u8]) -> &'static str {
     let by_content = picture::format(bytes).map(|format| format.to_mime_type());
     by_content.or_else(|| mime_guess::from_path(name).first_raw()).unwrap_or_else(|| {
         let is_text = !bytes.contains(&0) && str::from_utf8(bytes).is_ok();

@@ -1,5 +1,6 @@
 //! The built-in tools.
 
+mod card;
 mod files;
 mod keep;
 mod picture;
@@ -14,7 +15,8 @@ use wakeful_computer::Computers;
 use wakeful_engine::Registry;
 use wakeful_store::Store;
 
-pub use keep::keep_file;
+pub use keep::{keep_file, media_type};
+pub use send::is_emoji;
 
 /// `background_after` is how long a command runs before it moves to the background.
 pub fn registry(computers: Computers, store: Store, background_after: Duration) -> Registry {
@@ -58,7 +60,7 @@ mod tests {
         assert_eq!(names, ["send_to_user", "shell", "read_file", "write_file", "edit_file"]);
         let sizes = specs.iter().map(|spec| spec.description.len() + spec.schema.len());
         assert!(sizes.clone().all(|size| size < 4_000));
-        assert!(sizes.sum::<usize>() < 2_500, "{specs:#?}");
+        assert!(sizes.sum::<usize>() < 3_000, "{specs:#?}");
 
         let send: serde_json::Value = serde_json::from_str(&specs[0].schema).unwrap();
         assert_eq!(send["properties"].as_object().unwrap().keys().next().unwrap(), "text");

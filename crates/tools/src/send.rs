@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wakeful_computer::{Computers, HOME};
 use wakeful_engine::{CallContext, Tool, ToolResult};
-use wakeful_journal::{Attachment, Conduct, Message, Output, Recovery, Role};
+use wakeful_journal::{Attachment, Card, Conduct, Message, Output, Recovery, Role};
 use wakeful_store::{MAX_FILE_BYTES, Store};
 
+use crate::card;
 use crate::keep::{file_name, keep_file};
 
 const MAX_FILES: usize = 20;
@@ -31,6 +32,10 @@ pub struct Arguments {
     files: Option<Vec<String>>,
     /// One emoji, for the user's latest message
     reaction: Option<String>,
+    /// Buttons that answer `text`
+    choices: Option<Vec<String>>,
+    /// A small form under `text`
+    fields: Option<Vec<card::Field>>,
     end_turn: Option<bool>,
 }
 
@@ -64,13 +69,22 @@ impl SendToUser {
         if paths.len() > MAX_FILES {
             return Err(format!("A message takes {MAX_FILES} files. Pack them into an archive."));
         }
+        let card = card::make(
+            &text,
+            arguments.choices.unwrap_or_default(),
+            arguments.fields.unwrap_or_default(),
+        )?;
         let mut files = Vec::new();
         for path in paths {
             files.push(self.attach(call, &path).await?);
         }
 
         let mut messages = Vec::new();
-        let mut said = "Sent.";
+        let mut said = if card.is_some() {
+            "Sent. The answer will wake you, so do not wait for it."
+        } else {
+            "Sent."
+        };
         match arguments.reaction.as_deref().map(str::trim) {
             None | Some("") => {}
             Some(emoji) if is_emoji(emoji) => {
@@ -79,7 +93,8 @@ impl SendToUser {
             Some(_) => said = "Sent, but without the reaction, which must be one emoji.",
         }
         if !text.is_empty() || !files.is_empty() {
-            messages.push(Message { files, ..Message::new(Role::Bot, text) });
+            let text = card.as_ref().map_or(text, Card::plain_text);
+            messages.push(Message { files, card, ..Message::new(Role::Bot, text) });
         }
         if messages.is_empty() {
             return Err("Give `text`, `files`, or one emoji as `reaction`.".to_owned());
@@ -99,7 +114,7 @@ impl SendToUser {
 }
 
 /// Loose on purpose, so that next year's emoji pass and words do not.
-fn is_emoji(text: &str) -> bool {
+pub fn is_emoji(text: &str) -> bool {
     let is_symbol =
         |c: char| matches!(c, '©' | '®' | '\u{200d}'..='\u{3299}' | '\u{1f000}'..='\u{1faff}');
     text.chars().count() <= MAX_EMOJI_CHARS

@@ -43,11 +43,11 @@ impl<'a> Decider<'a> {
                 format!("Your message is saved, and will be answered. {advice}"),
             );
         };
-        let cap = self.setup.limits.daily_spend;
+        let cap = self.daily_spend;
         if self.spent_today >= cap && model.price != Some(Price::FREE) {
             let why = format!(
                 "Paused: today's spending is {}, and the cap is {cap}. The work goes on by itself at \
-                 midnight. To go on now, raise `daily_spend` under [limits] in wakeful.toml and restart.",
+                 midnight. To go on now, raise the cap under Usage in the app, or with `wakeful usage --cap`.",
                 self.spent_today
             );
             return self.hold(Hold::SpendingCap { until: self.setup.next_midnight(self.now) }, why);

@@ -108,7 +108,7 @@ impl Decider<'_> {
             self.bot.name,
             self.state.background(),
             self.spent_today,
-            limits.daily_spend,
+            self.daily_spend,
         )
     }
 }

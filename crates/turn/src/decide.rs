@@ -16,6 +16,8 @@ pub struct Situation<'a> {
     pub setup: &'a Setup,
     pub bot: Profile<'a>,
     pub spent_today: Money,
+    /// The cap that the owner has chosen in place of the setup's.
+    pub daily_spend: Option<Money>,
     /// Every input that has not been taken, oldest first.
     pub inbox: &'a [Input],
 }
@@ -68,6 +70,7 @@ pub fn decide(state: &mut State, situation: &Situation<'_>, outcomes: Vec<Outcom
         setup: situation.setup,
         bot: situation.bot,
         spent_today: situation.spent_today,
+        daily_spend: situation.daily_spend.unwrap_or(situation.setup.limits.daily_spend),
         events: Vec::new(),
     };
     match situation.start {
@@ -102,6 +105,7 @@ pub(crate) struct Decider<'a> {
     pub setup: &'a Setup,
     pub bot: Profile<'a>,
     pub spent_today: Money,
+    pub daily_spend: Money,
     events: Vec<Event>,
 }
 

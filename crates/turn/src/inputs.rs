@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use wakeful_journal::{Attachment, Body, Event, Exit, Input, Origin, Part};
+use wakeful_journal::{Attachment, Body, Event, Exit, Input, Origin, Part, Quote, Role};
 
 use crate::commands::Command;
 use crate::decide::Decider;
 use crate::size;
+
+const GREET: &str = include_str!("../prompts/greet.md");
 
 impl Decider<'_> {
     /// Takes every input that does not have to wait, and returns the notices.
@@ -23,7 +25,42 @@ impl Decider<'_> {
                     self.take(input);
                     self.stop(&mut notices);
                 }
-                Body::Message { text, files } => {
+                Body::Answer { card, text: Some(text) } => {
+                    self.take_message(
+                        input,
+                        &format!("Answering your card {}:\n{text}", quoted(card)),
+                        &[],
+                    );
+                }
+                Body::Answer { card, text: None } => {
+                    self.take(input);
+                    self.tell_model(
+                        Origin::Note,
+                        &format!("Your owner dismissed your card {}.", quoted(card)),
+                    );
+                }
+                Body::Reaction { to, emoji } => {
+                    self.take(input);
+                    if !emoji.is_empty() {
+                        self.tell_model(
+                            Origin::Note,
+                            &format!("Your owner reacted {emoji} to {}.", quoted(to)),
+                        );
+                    }
+                }
+                Body::Greet => {
+                    self.take(input);
+                    self.tell_model(Origin::Owner, GREET.trim());
+                }
+                Body::Message { text, files, reply_to: Some(earlier) } => {
+                    let whose = if earlier.role == Role::Bot { "your" } else { "the" };
+                    self.take_message(
+                        input,
+                        &format!("Replying to {whose} message {}:\n{text}", quoted(earlier)),
+                        files,
+                    );
+                }
+                Body::Message { text, files, reply_to: None } => {
                     match Command::parse(text).filter(|_| files.is_empty()) {
                         // A window cannot open in the middle of an exchange. This one ends in moments.
                         Some(Command::New) if !self.clear_the_way() => break,
@@ -119,4 +156,8 @@ impl Decider<'_> {
         self.record(Event::Told { origin: Origin::Other, parts: vec![Part::Text(text)] });
         tokens
     }
+}
+
+fn quoted(quote: &Quote) -> String {
+    format!("“{}”", quote.text.replace('\n', " "))
 }

@@ -13,7 +13,12 @@ async fn round_trip(t: &Home, text: &str) {
     let bot = Bot { id, conversation, instructions: own(), model: own(), ..bot(text) };
     let id = &bot.conversation;
     store.add_bot(user, bot.clone()).await.unwrap();
-    let change = BotChange { name: Some(own()), instructions: Some(own()), model: Some(own()) };
+    let change = BotChange {
+        name: Some(own()),
+        instructions: Some(own()),
+        model: Some(own()),
+        ..BotChange::default()
+    };
     assert_eq!(store.change_bot(user, &bot.id, change).await.as_ref(), Ok(&bot));
     assert!(store.bots(user, "", 100).await.unwrap().contains(&bot) || text.is_empty());
 
@@ -24,7 +29,7 @@ async fn round_trip(t: &Home, text: &str) {
     assert_eq!(store.file_with_bytes(user, &file.id).await, Ok((file.clone(), own().into())));
 
     let files = vec![file.attached_at(own())];
-    let body = Body::Message { text: own(), files: files.clone() };
+    let body = Body::Message { text: own(), files: files.clone(), reply_to: None };
     let input = Input { key: InputKey::new(text, text), at: NOW, body };
     assert!(!store.accept(user, id, input.clone()).await.unwrap().repeat);
     assert!(store.accept(user, id, input.clone()).await.unwrap().repeat);
@@ -42,7 +47,7 @@ async fn round_trip(t: &Home, text: &str) {
     let messages = store.messages(user, id, 0, 10).await.unwrap();
     assert_eq!(messages.iter().map(|message| &message.text).collect::<Vec<_>>(), [text; 3]);
     assert_eq!((&messages[0].id, &messages[0].files), (&own(), &files));
-    assert_eq!(messages[1].reacts_to, Some(own()));
+    assert_eq!(messages[1].reacts_to, Some(1));
 }
 
 on_both! {

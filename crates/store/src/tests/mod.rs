@@ -141,6 +141,8 @@ fn bot(name: &str) -> Bot {
         name: name.to_owned(),
         instructions: "Be brief.".to_owned(),
         model: "main".to_owned(),
+        avatar: String::new(),
+        archived: false,
         created_at: NOW,
     }
 }
@@ -150,7 +152,7 @@ fn rename(name: &str) -> BotChange {
 }
 
 fn message(id: &str, text: &str) -> Input {
-    let body = Body::Message { text: text.to_owned(), files: Vec::new() };
+    let body = Body::text(text);
     Input { key: InputKey::new("api", id), at: NOW, body }
 }
 

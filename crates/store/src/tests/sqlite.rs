@@ -123,6 +123,7 @@ fn is_narrow(line: &str) -> bool {
         "(user_id=? AND day=?)",
         "(conversation_id=? AND source=? AND id=?)",
         "(conversation_id=? AND seq>?",
+        "(conversation_id=? AND seq=?)",
         "INDEX conversations_unfinished",
         "INDEX conversations_due",
         // What an inner query gave.

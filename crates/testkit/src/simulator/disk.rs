@@ -36,6 +36,8 @@ impl Disk {
                 name: bot_of(conversation).to_string(),
                 instructions: "Be brief.".to_owned(),
                 model: MAIN_MODEL.to_owned(),
+                avatar: String::new(),
+                archived: false,
                 created_at: plan.start,
             };
             at_once(store.add_bot(&user, bot));

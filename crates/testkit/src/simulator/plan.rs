@@ -143,7 +143,7 @@ impl Letter {
         Self {
             conversation: conversation.clone(),
             key: InputKey::new("owner", id),
-            body: Body::Message { text: text.to_owned(), files: Vec::new() },
+            body: Body::text(text),
         }
     }
 
@@ -178,7 +178,10 @@ fn action(
     let text = format!("<{id}> {wish}");
     Action::Send(match rng.u8(..40) {
         0..5 => Letter { key: InputKey::new("hook", &id), body: Body::Notice { text }, ..say("") },
-        5 | 6 => Letter { body: Body::Message { text, files: vec![photo(rng)] }, ..say("") },
+        5 | 6 => Letter {
+            body: Body::Message { text, files: vec![photo(rng)], reply_to: None },
+            ..say("")
+        },
         7 => Letter { body: Body::Stop, ..say("") },
         8 => say("/stop"),
         9 | 10 => say("/new"),

@@ -81,8 +81,8 @@ async fn live(world: &Arc<World>) -> Result<()> {
     let tools = registry(world, settings.upgraded);
     let setup = world.plan.setup(settings, tools.infos());
     let models = Arc::new(Provider { world: world.clone(), models: setup.models.clone() });
-    let parts = Parts { store: store.clone(), models, tools, clock: world.clone(), setup };
-    let (engine, wake_ups) = Engine::new(parts);
+    let parts = Parts { store: store.clone(), models, tools, clock: world.clone() };
+    let (engine, wake_ups) = Engine::new(parts, setup);
     let owner = Owner { world: world.clone(), engine: engine.clone(), store };
     tokio::select! {
         biased;

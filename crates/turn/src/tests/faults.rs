@@ -116,7 +116,11 @@ fn a_refused_image_is_left_out_and_the_turn_goes_on() {
     let image = Some(Image { file: file.clone(), media_type: media_type.clone() });
     let photo =
         Attachment { file, name: "a".into(), media_type, size: 1, path: "/a".into(), image };
-    scene.receive(Body::Message { text: "what is this?".to_owned(), files: vec![photo] });
+    scene.receive(Body::Message {
+        text: "what is this?".to_owned(),
+        files: vec![photo],
+        reply_to: None,
+    });
     assert_eq!(scene.prompt().images().count(), 1);
     scene.fail(FaultKind::Rejected);
     assert_eq!(scene.prompt().images().count(), 0);

@@ -67,6 +67,7 @@ impl Scene {
             setup: &self.setup,
             bot: Profile { name: "Ada", instructions: self.instructions, model: &self.model },
             spent_today: self.spent_today,
+            daily_spend: None,
             inbox: &self.inbox,
         };
         let decision = decide(&mut self.state, &situation, outcomes);
@@ -97,7 +98,7 @@ impl Scene {
     }
 
     fn say(&mut self, text: &str) {
-        self.receive(Body::Message { text: text.to_owned(), files: Vec::new() });
+        self.receive(Body::text(text));
     }
 
     fn pass(&mut self, time: Duration) {

@@ -1,0 +1,120 @@
+//! Where a conversation stands, and how much of it its owner has seen.
+
+use wakeful_journal::{BotId, ConversationId, Quote, Time, UserId};
+
+use crate::sql::Sql;
+use crate::{Error, Result, Store, messages};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conversation {
+    pub id: ConversationId,
+    pub bot: BotId,
+    pub working: bool,
+    /// How many of its commands are running in the background.
+    pub background: u64,
+    /// The number of its latest message, and of the latest that has been read.
+    pub message_seq: u64,
+    pub read_seq: u64,
+    pub open_cards: u64,
+}
+
+/// A conversation as a list shows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Glance {
+    pub conversation: Conversation,
+    /// Counted up to 100.
+    pub unread: u64,
+    /// Reactions aside.
+    pub last_message: Option<(Time, Quote)>,
+}
+
+impl Store {
+    pub async fn conversation(&self, user: &UserId, id: &ConversationId) -> Result<Conversation> {
+        let (user, id) = (user.clone(), id.clone());
+        self.read(move |sql| async move {
+            Ok(find(&sql, &user, id).await?.ok_or(Error::NotFound("conversation"))?.0)
+        })
+        .await
+    }
+
+    /// None for one that has gone.
+    pub async fn glances(
+        &self,
+        user: &UserId,
+        ids: Vec<ConversationId>,
+    ) -> Result<Vec<Option<Glance>>> {
+        let user = user.clone();
+        self.read(move |sql| async move {
+            let mut glances = Vec::new();
+            for id in ids {
+                glances.push(glance(&sql, &user, id).await?);
+            }
+            Ok(glances)
+        })
+        .await
+    }
+
+    /// Returns whether that was news.
+    pub async fn mark_read(&self, user: &UserId, id: &ConversationId, seq: u64) -> Result<bool> {
+        let (user, id) = (user.clone(), id.clone());
+        self.write(move |sql| async move {
+            let mark = "UPDATE conversations SET read_seq = CASE WHEN message_seq < $3 THEN message_seq ELSE $3 END
+                        WHERE user_id = $1 AND id = $2 AND read_seq < $3 RETURNING id";
+            Ok(sql.row(mark, &[&user, &id, &seq]).await?.is_some())
+        })
+        .await
+    }
+
+    /// Those whose latest message has been neither read nor announced.
+    pub async fn with_news(&self, user: &UserId) -> Result<Vec<ConversationId>> {
+        let user = user.clone();
+        self.read(move |sql| async move {
+            let select = "SELECT id FROM conversations
+                          WHERE user_id = $1 AND said_seq > read_seq AND said_seq > pushed_seq LIMIT 100";
+            sql.all(select, &[&user], |row| row.next()).await
+        })
+        .await
+    }
+
+    pub async fn mark_pushed(&self, user: &UserId, id: &ConversationId, seq: u64) -> Result<()> {
+        let (user, id) = (user.clone(), id.clone());
+        self.write(move |sql| async move {
+            sql.run(
+                "UPDATE conversations SET pushed_seq = $3 WHERE user_id = $1 AND id = $2",
+                &[&user, &id, &seq],
+            )
+            .await
+        })
+        .await
+    }
+}
+
+/// Also gives the number of its latest message that is not a reaction.
+async fn find(sql: &Sql, user: &UserId, id: ConversationId) -> Result<Option<(Conversation, u64)>> {
+    let select = "SELECT bot_id, working, background, message_seq, read_seq, open_cards, said_seq
+                  FROM conversations WHERE user_id = $1 AND id = $2";
+    let Some(mut row) = sql.row(select, &[user, &id]).await? else { return Ok(None) };
+    let conversation = Conversation {
+        id,
+        bot: row.next()?,
+        working: row.next()?,
+        background: row.next()?,
+        message_seq: row.next()?,
+        read_seq: row.next()?,
+        open_cards: row.next()?,
+    };
+    Ok(Some((conversation, row.next()?)))
+}
+
+async fn glance(sql: &Sql, user: &UserId, id: ConversationId) -> Result<Option<Glance>> {
+    let Some((conversation, said_seq)) = find(sql, user, id).await? else { return Ok(None) };
+    let count = "SELECT COUNT(*) FROM (SELECT 1 FROM messages
+                 WHERE conversation_id = $1 AND seq > $2 AND role <> 'user' AND reacts_to IS NULL LIMIT 100) AS unread";
+    let unread = sql.value(count, &[&conversation.id, &conversation.read_seq]).await?;
+    let last = messages::one(sql, &conversation.id, said_seq).await?;
+    Ok(Some(Glance {
+        conversation,
+        unread,
+        last_message: last.map(|last| (last.at, last.quote())),
+    }))
+}

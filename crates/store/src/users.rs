@@ -1,0 +1,91 @@
+//! Users, their choices and their secrets.
+
+use serde::{Deserialize, Serialize};
+use wakeful_journal::{Money, Time, UserId};
+
+use crate::sql::json;
+use crate::{Error, Result, Store, random_id};
+
+/// Each is None until the user chooses it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preferences {
+    pub daily_spend: Option<Money>,
+    pub quiet_hours: Option<QuietHours>,
+}
+
+/// When notifications are held back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuietHours {
+    pub enabled: bool,
+    /// As `22:00`.
+    pub from: String,
+    pub to: String,
+    pub timezone: String,
+}
+
+impl Store {
+    /// The person who runs the server. The first call makes them.
+    pub async fn first_user(&self, now: Time) -> Result<UserId> {
+        self.write(move |sql| async move {
+            sql.0.lock_database().await?;
+            let first = "SELECT id FROM users ORDER BY created_at, id LIMIT 1";
+            if let Some(id) = sql.value(first, &[]).await? {
+                return Ok(id);
+            }
+            let id = UserId::mint(random_id());
+            let insert = "INSERT INTO users (id, name, created_at) VALUES ($1, 'owner', $2)";
+            sql.run(insert, &[&id, &now]).await?;
+            Ok(id)
+        })
+        .await
+    }
+
+    pub async fn preferences(&self, user: &UserId) -> Result<Preferences> {
+        let user = user.clone();
+        self.read(move |sql| async move {
+            let select =
+                "SELECT daily_spend, COALESCE(quiet_hours, 'null') FROM users WHERE id = $1";
+            let mut row = sql.row(select, &[&user]).await?.ok_or(Error::NotFound("user"))?;
+            Ok(Preferences { daily_spend: row.next()?, quiet_hours: row.json()? })
+        })
+        .await
+    }
+
+    /// What is None stays as it is.
+    pub async fn change_preferences(&self, user: &UserId, change: Preferences) -> Result<()> {
+        let (user, quiet_hours) = (user.clone(), change.quiet_hours.as_ref().map(json));
+        self.write(move |sql| async move {
+            let update = "UPDATE users SET daily_spend = COALESCE($2, daily_spend),
+                              quiet_hours = COALESCE($3, quiet_hours) WHERE id = $1";
+            sql.run(update, &[&user, &change.daily_spend, &quiet_hours]).await
+        })
+        .await
+    }
+
+    pub async fn secret(&self, user: &UserId, name: &'static str) -> Result<Option<Vec<u8>>> {
+        let user = user.clone();
+        self.read(move |sql| async move {
+            sql.value(
+                "SELECT sealed FROM secrets WHERE user_id = $1 AND name = $2",
+                &[&user, &name],
+            )
+            .await
+        })
+        .await
+    }
+
+    pub async fn set_secret(
+        &self,
+        user: &UserId,
+        name: &'static str,
+        sealed: Vec<u8>,
+    ) -> Result<()> {
+        let user = user.clone();
+        self.write(move |sql| async move {
+            let upsert = "INSERT INTO secrets (user_id, name, sealed) VALUES ($1, $2, $3)
+                          ON CONFLICT (user_id, name) DO UPDATE SET sealed = $3";
+            sql.run(upsert, &[&user, &name, &sealed]).await
+        })
+        .await
+    }
+}
