@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use wakeful_store::random_id;
 
 pub struct Home(PathBuf);
 
@@ -96,12 +97,23 @@ impl Home {
     }
 
     pub fn token_or_new(&self) -> Result<String> {
-        if let Some(token) = self.token() {
-            return Ok(token);
+        self.read_or_make("token", || Ok(format!("wf_{}{}", random_id(), random_id())))
+    }
+
+    /// The one line of a private file, which is made if it is missing.
+    pub fn read_or_make(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
+        let path = self.0.join(name);
+        match read_text(&path) {
+            Ok(text) if !text.trim().is_empty() => Ok(text.trim().to_owned()),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(error).with_context(|| format!("Cannot read {}", path.display()))
+            }
+            _ => make().and_then(|line| self.write(name, &line).map(|()| line)),
         }
-        let token = format!("wf_{}{}", wakeful_store::random_id(), wakeful_store::random_id());
-        self.write("token", &token)?;
-        Ok(token)
     }
 
     fn read(&self, name: &str) -> Option<String> {

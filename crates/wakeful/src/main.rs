@@ -3,8 +3,11 @@
 mod api;
 mod cli;
 mod home;
+mod notify;
+mod providers;
 mod serve;
 mod settings;
+mod vault;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -27,7 +30,13 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server, in the foreground
-    Serve,
+    Serve {
+        /// Also print a link that signs you in to the web app, and open it
+        #[arg(long)]
+        open: bool,
+    },
+    /// Open the web app with a one-time sign-in link
+    Open(cli::open::Arguments),
     /// Chat with a bot in the terminal
     Chat(cli::chat::Arguments),
     /// Send a bot one message, and print the reply
@@ -38,6 +47,14 @@ enum Command {
     Computer(cli::computer::Arguments),
     /// Fetch files that were sent in a conversation
     File(cli::file::Arguments),
+    /// Find messages in a bot's conversation
+    Search(cli::history::Search),
+    /// Show each step of a bot's latest turn
+    Timeline(cli::history::Timeline),
+    /// Show what the bots have cost, or set the daily cap
+    Usage(cli::usage::Arguments),
+    /// List the browsers that are signed in, or sign one out
+    Device(cli::device::Arguments),
     /// Check the settings, database, model and computer, and say how to mend each
     Doctor(cli::doctor::Arguments),
     /// Write a settings file to start from
@@ -73,7 +90,12 @@ fn run(command: Command) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         match command {
-            Command::Serve => serve::run(&home).await,
+            Command::Serve { open } => serve::run(&home, open).await,
+            Command::Open(arguments) => cli::open::run(&home, arguments).await,
+            Command::Search(arguments) => cli::history::search(&home, arguments).await,
+            Command::Timeline(arguments) => cli::history::timeline(&home, arguments).await,
+            Command::Usage(arguments) => cli::usage::run(&home, arguments).await,
+            Command::Device(arguments) => cli::device::run(&home, arguments).await,
             Command::Chat(arguments) => cli::chat::run(&home, arguments).await,
             Command::Send(arguments) => cli::send::run(&home, arguments).await,
             Command::Bot(arguments) => cli::bot::run(&home, arguments).await,

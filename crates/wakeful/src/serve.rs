@@ -7,29 +7,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use async_trait::async_trait;
 use axum::serve::ListenerExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{Notify, broadcast};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-use wakeful_computer::Computers;
+use wakeful_computer::{Computers, State};
 use wakeful_engine::{Clock, Engine, Parts, SystemClock};
-use wakeful_journal::{Fault, Section};
-use wakeful_models::{Models, NO_MODEL_ADVICE};
-use wakeful_turn::model::{Completion, Fragment, ImageData, Prompt};
+use wakeful_journal::Section;
+use wakeful_models::NO_MODEL_ADVICE;
+use wakeful_store::Store;
 use wakeful_turn::{MAIN_MODEL, Setup, section};
 
 use crate::api::{self, App, Tokens};
 use crate::home::{self, Home};
+use crate::providers::Providers;
 use crate::settings::Settings;
+use crate::vault::Vault;
+use crate::{cli, notify};
 
+/// Push services want some way to reach a sender, and refuse `localhost`.
+const NO_CONTACT: &str = "mailto:wakeful@example.com";
 /// How long tidying up may hold up the end. Nothing is lost without it.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-pub async fn run(home: &Home) -> Result<()> {
+pub async fn run(home: &Home, open: bool) -> Result<()> {
     start_logging()?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -37,7 +43,10 @@ pub async fn run(home: &Home) -> Result<()> {
     let _lock = home.lock().await?;
     let listener = listen(settings.listen())?;
     let store = settings.open_store(home).await?;
-    let models = Arc::new(settings.find_models(home).await?);
+    let owner = store.first_user(SystemClock.now()).await?;
+    let vault = Vault::open(home, store.clone(), owner.clone())?;
+    let providers = Arc::new(Providers::load(settings.models.clone(), home, vault.clone()).await?);
+    let models = providers.current();
     let computers = settings.computers(home)?;
 
     let tools =
@@ -50,29 +59,41 @@ pub async fn run(home: &Home) -> Result<()> {
         limits: settings.limits(),
         zone: settings.zone(),
     };
-    let (engine, wake_ups) = Engine::new(Parts {
+    let parts = Parts {
         store: store.clone(),
-        models: Arc::new(Providers(Arc::clone(&models))),
+        models: providers.clone(),
         tools,
         clock: Arc::new(SystemClock),
-        setup,
+    };
+    let (engine, wake_ups) = Engine::new(parts, setup);
+    let tokens = home::variable("WAKEFUL_TOKEN").into_iter().chain([home.token_or_new()?]);
+    let contact = settings.public_url().filter(|url| url.scheme() == "https").map(String::from);
+    let app = Arc::new(App {
+        engine: engine.clone(),
+        store: store.clone(),
+        computers: computers.clone(),
+        providers: providers.clone(),
+        tokens: Tokens::new(owner.clone(), tokens),
+        public_url: settings.public_url(),
+        push: notify::sender(
+            &vault,
+            contact.unwrap_or_else(|| NO_CONTACT.to_owned()),
+            settings.allow(),
+        )
+        .await?,
+        sign_outs: broadcast::Sender::new(64),
+        preferences_changed: Notify::new(),
     });
-    let owner = store.first_user(SystemClock.now()).await?;
-    let tokens = Tokens::new(
-        owner,
-        home::variable("WAKEFUL_TOKEN").into_iter().chain([home.token_or_new()?]),
-    );
-    let app =
-        App { engine: engine.clone(), store: store.clone(), computers: computers.clone(), tokens };
 
     let url = url(listener.local_addr()?);
     home.set_url(&url)?;
     allow_many_connections();
     models.start();
-    tokio::spawn(async move { computers.reconnect().await });
+    tokio::spawn(note_computers(computers, store.clone()));
+    tokio::spawn(notify::run(app.clone(), owner.clone()));
     let mut driver = tokio::spawn(wakeful_engine::drive(engine, wake_ups));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let mut http = tokio::spawn(axum::serve(listener, api::router(app)).into_future());
+    let mut http = tokio::spawn(axum::serve(listener, api::router(app.clone())).into_future());
 
     match models.describe(MAIN_MODEL) {
         Some(model) => tracing::info!("Model: {model}"),
@@ -85,7 +106,11 @@ pub async fn run(home: &Home) -> Result<()> {
         );
     }
     tracing::info!("Data: {} in {}", settings.database_name(), home.path().display());
-    tracing::info!("Wakeful is listening on {url}. Text a bot with `wakeful chat`.");
+    tracing::info!("Wakeful is listening on {url}. Go on with `wakeful open` or `wakeful chat`.");
+    drop(models);
+    if open {
+        cli::open::show(&api::sign_in_link(&app, &owner, &url).await?)?;
+    }
 
     tokio::select! {
         _ = terminate.recv() => {}
@@ -96,6 +121,7 @@ pub async fn run(home: &Home) -> Result<()> {
     // Every step is on disk before it acts, so stopping needs no more care than a crash does.
     http.abort();
     driver.abort();
+    let models = providers.current();
     let _ = tokio::time::timeout(FAREWELL, async {
         tokio::join!(store.forgive_attempts(), models.shutdown())
     })
@@ -166,17 +192,21 @@ fn computer_section(computers: &Computers) -> Section {
     section("computer", &text)
 }
 
-struct Providers(Arc<Models>);
-
-#[async_trait]
-impl wakeful_engine::Models for Providers {
-    async fn complete(
-        &self,
-        name: &str,
-        prompt: &Prompt,
-        images: &ImageData,
-        on_fragment: &mut (dyn for<'a> FnMut(Fragment<'a>) + Send),
-    ) -> Result<Completion, Fault> {
-        self.0.complete(name, prompt, images, on_fragment).await
+/// Keeps the record of when computers were awake.
+async fn note_computers(computers: Computers, store: Store) {
+    let mut changes = computers.changes();
+    let _ = store.close_computer_spans().await;
+    computers.reconnect().await;
+    loop {
+        match changes.recv().await {
+            // A gap in the chart is no reason to hold anything up.
+            Ok((user, state)) => {
+                _ = store
+                    .note_computer(&user.into(), state == State::Awake, SystemClock.now())
+                    .await
+            }
+            Err(RecvError::Lagged(_)) => {}
+            Err(RecvError::Closed) => return,
+        }
     }
 }

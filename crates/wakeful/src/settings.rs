@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use jiff::tz::TimeZone;
+use reqwest::Url;
 use serde::Deserialize;
 use wakeful_computer::{Allow, Computers, Mount};
 use wakeful_journal::Money;
-use wakeful_models::{ModelSettings, Models};
+use wakeful_models::ModelSettings;
 use wakeful_store::Store;
 use wakeful_turn::Limits;
 
@@ -22,6 +23,7 @@ use crate::home::{self, Home};
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     listen: Option<Address>,
+    public_url: Option<PublicUrl>,
     database: Option<PostgresUrl>,
     timezone: Option<Zone>,
     pub models: BTreeMap<String, ModelSettings>,
@@ -131,19 +133,23 @@ impl Settings {
         Store::open_sqlite(&path).await.with_context(|| format!("Cannot open {}", path.display()))
     }
 
-    pub async fn find_models(&self, home: &Home) -> Result<Models> {
-        let models = Models::load(self.models.clone(), home.path(), &home::variable).await;
-        models.map_err(|error| anyhow!("{}, {error}", home.settings().display()))
+    pub fn public_url(&self) -> Option<Url> {
+        self.public_url.as_ref().map(|url| url.0.clone())
+    }
+
+    /// The private hosts that may be reached.
+    pub fn allow(&self) -> Vec<Allow> {
+        self.computer.allow.iter().map(|allowed| allowed.0.clone()).collect()
     }
 
     pub fn computers(&self, home: &Home) -> Result<Computers> {
-        let ComputerSettings { idle, mounts, allow, .. } = &self.computer;
+        let ComputerSettings { idle, mounts, .. } = &self.computer;
         Ok(Computers::new(wakeful_computer::Config {
             root: home.computers(),
             guest: std::env::current_exe().context("Cannot find this program's own file")?,
             idle: idle.map_or(Duration::from_mins(2), |span| span.0),
             mounts: mounts.iter().map(|folder| folder.0.clone()).collect(),
-            allow: allow.iter().map(|allowed| allowed.0.clone()).collect(),
+            allow: self.allow(),
             hidden: home.path().to_owned(),
         }))
     }
@@ -187,6 +193,7 @@ macro_rules! checked {
 
 checked! {
     Address(SocketAddr) from "String" as String = address;
+    PublicUrl(Url) from "String" as String = public_url;
     PostgresUrl(String) from "String" as String = postgres_url;
     Zone(TimeZone) from "String" as String = zone;
     #[derive(Clone, Copy)]
@@ -201,6 +208,13 @@ fn address(text: String) -> Result<SocketAddr, String> {
     address.ok_or_else(|| {
         format!("`{text}` is not an address and port. Write one such as \"127.0.0.1:7700\".")
     })
+}
+
+fn public_url(text: String) -> Result<Url, String> {
+    let url = Url::parse(&text)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()) && url.path() == "/");
+    url.ok_or_else(|| format!("`{text}` is not a web address without a path. Write one such as \"https://wakeful.example.com\"."))
 }
 
 fn postgres_url(text: String) -> Result<String, String> {

@@ -7,13 +7,13 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use wakeful_engine::{Clock, SystemClock};
-use wakeful_journal::{BotId, ConversationId, UserId};
-use wakeful_store::random_id;
+use wakeful_engine::{Clock, News, SystemClock};
+use wakeful_journal::{Body, BotId, ConversationId, InputKey, UserId};
+use wakeful_store::{Glance, random_id};
 use wakeful_turn::MAIN_MODEL;
 
 use super::request::{Here, Id, Input, Query, page_size};
-use super::shapes::{Bot, BotChange, List, NewBot};
+use super::shapes::{Bot, BotChange, LastMessage, List, NewBot, stamp};
 use super::{App, Problem, Shared, conversations, files};
 
 const MAX_NAME_CHARS: usize = 100;
@@ -43,7 +43,7 @@ pub async fn list(
     let mut bots = app.store.bots(&user, &page.after.unwrap_or_default(), limit + 1).await?;
     let has_more = bots.len() as u64 > limit && bots.pop().is_some();
     let next = bots.last().filter(|_| has_more).and_then(|last| here.with_query(&last.name, limit));
-    Ok(Json(List { items: bots.into_iter().map(Bot::from).collect(), next }))
+    Ok(Json(List { items: shapes(&app, &user, bots).await?, next }))
 }
 
 /// Makes a bot, with its main conversation.
@@ -60,9 +60,18 @@ pub async fn add(
         name: name(&new.name)?,
         instructions: instructions(new.instructions.unwrap_or_default())?,
         model: model(&app, new.model.unwrap_or_else(|| MAIN_MODEL.to_owned()))?,
+        avatar: avatar(new.avatar.unwrap_or_default())?,
+        archived: false,
         created_at: SystemClock.now(),
     };
-    Ok((StatusCode::CREATED, Json(app.store.add_bot(&user, bot).await?.into())))
+    let bot = app.store.add_bot(&user, bot).await?;
+    if new.introduce == Some(true) {
+        app.engine
+            .accept(&user, &bot.conversation, InputKey::new("greet", ""), Body::Greet)
+            .await?;
+    }
+    app.engine.signal(&user, &bot.conversation, News::Changed);
+    Ok((StatusCode::CREATED, shape(&app, &user, bot).await?))
 }
 
 /// Finds a bot.
@@ -74,7 +83,7 @@ pub async fn show(
     Extension(user): Extension<UserId>,
     Id(id): Id<String>,
 ) -> Result<Json<Bot>, Problem> {
-    Ok(Json(app.store.bot(&user, &id).await?.into()))
+    shape(&app, &user, app.store.bot(&user, &id).await?).await
 }
 
 /// Changes a bot. It hears of the change before its next step.
@@ -91,9 +100,19 @@ pub async fn change(
         name: change.name.as_deref().map(name).transpose()?,
         instructions: change.instructions.map(instructions).transpose()?,
         model: change.model.map(|name| model(&app, name)).transpose()?,
+        avatar: change.avatar.map(avatar).transpose()?,
+        archived: change.archived,
     };
     let bot = app.store.bot(&user, &id).await?;
-    Ok(Json(app.store.change_bot(&user, &bot.id, change).await?.into()))
+    let (is_archiving, is_new_model) = (change.archived == Some(true), change.model.is_some());
+    let bot = app.store.change_bot(&user, &bot.id, change).await?;
+    if is_archiving {
+        let _receipt = conversations::accept_stop(&app, &user, &bot.conversation).await?;
+    } else if is_new_model {
+        app.engine.wake_held().await?;
+    }
+    app.engine.signal(&user, &bot.conversation, News::Changed);
+    shape(&app, &user, bot).await
 }
 
 /// Stops a bot's work, and removes it with its messages and attachments.
@@ -118,6 +137,7 @@ pub async fn remove(
     let _ = tokio::time::timeout(STOP_LIMIT, stopped).await;
 
     app.store.remove_bot(&user, &bot.id).await?;
+    app.engine.signal(&user, &bot.conversation, News::Changed);
     files::remove_all(&app, &user, &bot.conversation).await;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -158,15 +178,49 @@ fn model(app: &App, name: String) -> Result<String, Problem> {
     )))
 }
 
-impl From<wakeful_store::Bot> for Bot {
-    fn from(bot: wakeful_store::Bot) -> Self {
-        Self {
+fn avatar(emoji: String) -> Result<String, Problem> {
+    let is_fine = emoji.is_empty() || wakeful_tools::is_emoji(&emoji);
+    is_fine
+        .then_some(emoji)
+        .ok_or_else(|| Problem::bad_request("An avatar is one emoji, or empty."))
+}
+
+/// Leaves out any that has been removed meanwhile.
+async fn shapes(
+    app: &App,
+    user: &UserId,
+    bots: Vec<wakeful_store::Bot>,
+) -> Result<Vec<Bot>, Problem> {
+    let glances =
+        app.store.glances(user, bots.iter().map(|bot| bot.conversation.clone()).collect()).await?;
+    let shape = |(bot, glance): (wakeful_store::Bot, Option<Glance>)| {
+        let Glance { conversation, unread, last_message } = glance?;
+        Some(Bot {
             id: bot.id.to_string(),
             name: bot.name,
             conversation_id: bot.conversation.to_string(),
             instructions: bot.instructions,
             model: bot.model,
-            created_at: bot.created_at.timestamp().to_string(),
-        }
-    }
+            created_at: stamp(bot.created_at),
+            avatar: bot.avatar,
+            archived: bot.archived,
+            status: conversations::status(&conversation),
+            background: conversation.background,
+            open_cards: conversation.open_cards,
+            last_seq: conversation.message_seq,
+            unread,
+            last_message: last_message.map(|(at, last)| LastMessage {
+                role: last.role.into(),
+                text: last.text,
+                at: stamp(at),
+            }),
+        })
+    };
+    Ok(bots.into_iter().zip(glances).filter_map(shape).collect())
+}
+
+async fn shape(app: &App, user: &UserId, bot: wakeful_store::Bot) -> Result<Json<Bot>, Problem> {
+    Ok(Json(
+        shapes(app, user, vec![bot]).await?.pop().ok_or(wakeful_store::Error::NotFound("bot"))?,
+    ))
 }

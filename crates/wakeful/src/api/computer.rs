@@ -1,14 +1,18 @@
 //! `/v1/computer`: the one that the user's bots share.
 
+use axum::body::Body;
 use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
 use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use wakeful_journal::UserId;
+use wakeful_journal::{Time, UserId};
+use wakeful_store::MAX_FILE_BYTES;
 
-use super::request::Query;
-use super::shapes::{Computer, ComputerState};
-use super::{Problem, Shared};
+use super::request::{self, Query};
+use super::shapes::{Computer, ComputerState, Folder, FolderEntry, stamp};
+use super::{Problem, Shared, files};
 
 /// Says whether the computer is awake.
 #[utoipa::path(get, path = "/v1/computer", operation_id = "show_computer",
@@ -46,4 +50,73 @@ pub async fn sleep(
 pub async fn rebuild(app: Shared, user: Extension<UserId>) -> Result<Json<Computer>, Problem> {
     app.computers.rebuild(user.as_str()).await?;
     Ok(show(app, user).await)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Place {
+    /// From /home/bot.
+    #[serde(default)]
+    path: String,
+}
+
+impl Place {
+    /// Whole, so that a name such as `~` is only a name.
+    fn inside(&self) -> String {
+        std::path::Path::new(wakeful_computer::HOME).join(&self.path).display().to_string()
+    }
+}
+
+/// Lists a folder on the computer, which wakes it.
+#[utoipa::path(get, path = "/v1/computer/files", operation_id = "list_computer_files", params(Place),
+    responses((status = OK, description = "Folders first, then by name", body = Folder), Problem))]
+pub async fn list(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Query(place): Query<Place>,
+) -> Result<Json<Folder>, Problem> {
+    let listing = app.computers.list(user.as_str(), &place.inside()).await?;
+    let items = listing.entries.into_iter().map(|entry| FolderEntry {
+        name: entry.name,
+        is_folder: entry.is_folder,
+        size: entry.size,
+        modified_at: stamp(Time(entry.modified_ms)),
+    });
+    Ok(Json(Folder { items: items.collect(), truncated: listing.truncated }))
+}
+
+/// Downloads a file of up to 50 MB from the computer.
+#[utoipa::path(get, path = "/v1/computer/file", operation_id = "download_computer_file", params(Place),
+    responses((status = OK, description = "The file's bytes", content_type = "*/*"), Problem))]
+pub async fn download(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Query(place): Query<Place>,
+) -> Result<Response, Problem> {
+    let bytes = app.computers.fetch(user.as_str(), &place.inside(), MAX_FILE_BYTES).await?;
+    let name = files::safe_name(&place.path);
+    Ok(files::as_download(&name, wakeful_tools::media_type(&name, &bytes).to_owned(), bytes))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Replace {
+    /// Without it, a file that is already there answers 409.
+    replace: Option<bool>,
+}
+
+/// Uploads a file of up to 50 MB to the computer. The body is the file's bytes.
+#[utoipa::path(put, path = "/v1/computer/file", operation_id = "upload_computer_file", params(Place, Replace),
+    request_body(content_type = "application/octet-stream"),
+    responses((status = NO_CONTENT, description = "It is there"), Problem))]
+pub async fn upload(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Query(place): Query<Place>,
+    Query(Replace { replace }): Query<Replace>,
+    body: Body,
+) -> Result<StatusCode, Problem> {
+    let bytes = request::bytes(body, MAX_FILE_BYTES).await?;
+    app.computers.put(user.as_str(), &place.inside(), bytes, replace.unwrap_or(false)).await?;
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -1,16 +1,15 @@
-//! `/v1/conversations/{id}`: what goes in, and what has been said.
+//! `/v1/conversations/{id}`: where it stands, and what goes in.
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use wakeful_engine::News;
 use wakeful_journal::{Body, ConversationId, InputKey, UserId};
-use wakeful_store::{StoredMessage, random_id};
+use wakeful_store::random_id;
 
-use super::request::{Here, Id, Input, Query, page_size};
+use super::request::{Id, Input};
 use super::shapes::{
-    Conversation, File, List, Message, NewMessage, NewNotice, Receipt, Role, Status,
+    self, Conversation, NewMessage, NewNotice, NewReaction, ReadMark, Receipt, Status,
 };
 use super::{App, Problem, Shared, files};
 
@@ -33,38 +32,12 @@ pub async fn show(
     Ok(Json(Conversation {
         id: found.id.to_string(),
         bot_id: found.bot.to_string(),
-        status: if found.working { Status::Working } else { Status::Asleep },
+        status: status(&found),
         background: found.background,
         last_seq: found.message_seq,
+        read_seq: found.read_seq,
+        open_cards: found.open_cards,
     }))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Page {
-    /// Start after the message with this number.
-    after: Option<u64>,
-    /// At most 1,000. A page of very long messages has fewer.
-    limit: Option<u64>,
-}
-
-/// Lists messages, oldest first.
-#[utoipa::path(get, path = "/v1/conversations/{id}/messages", operation_id = "list_messages",
-    params(("id" = String, Path), Page),
-    responses((status = OK, description = "The messages", body = List<Message>), Problem))]
-pub async fn messages(
-    State(app): Shared,
-    Extension(user): Extension<UserId>,
-    Id(id): Id<ConversationId>,
-    here: Here,
-    Query(page): Query<Page>,
-) -> Result<Json<List<Message>>, Problem> {
-    let latest = app.store.conversation(&user, &id).await?.message_seq;
-    let limit = page_size(page.limit);
-    let messages = app.store.messages(&user, &id, page.after.unwrap_or(0), limit).await?;
-    let last = messages.last().map(|last| last.seq).filter(|last| *last < latest);
-    let next = last.and_then(|last| here.with_query(&last.to_string(), limit));
-    Ok(Json(List { items: messages.into_iter().map(Message::from).collect(), next }))
 }
 
 /// Sends the owner's message, which interrupts the bot.
@@ -81,14 +54,16 @@ pub async fn send(
     State(app): Shared,
     Extension(user): Extension<UserId>,
     Id(conversation): Id<ConversationId>,
-    Input(NewMessage { id, text, files }): Input<NewMessage>,
+    Input(NewMessage { id, text, files, reply_to, answer }): Input<NewMessage>,
 ) -> Answer {
-    if text.trim().is_empty() && files.is_empty() {
+    if text.trim().is_empty() && files.is_empty() && answer.is_none() {
         return Err(Problem::bad_request(
             "The message is empty. Write something, or attach a file.",
         ));
     }
-    if text.len() > MAX_MESSAGE_BYTES {
+    if text.len() + answer.iter().flat_map(|answer| &answer.values).map(String::len).sum::<usize>()
+        > MAX_MESSAGE_BYTES
+    {
         return Err(Problem::too_large(format!(
             "The text is over the limit of {} MB, so nothing was saved. Attach it as a file.",
             MAX_MESSAGE_BYTES >> 20
@@ -99,18 +74,62 @@ pub async fn send(
             "A message may have {MAX_FILES} files. Send the rest in another."
         )));
     }
+    let key = InputKey::new("owner", id);
+    if let Some(answer) = answer {
+        return accept(
+            &app,
+            &user,
+            &conversation,
+            key,
+            answer_body(&app, &user, &conversation, answer).await?,
+        )
+        .await;
+    }
+    let reply_to = match reply_to {
+        Some(seq) => Some(app.store.message(&user, &conversation, seq).await?.quote()),
+        None => None,
+    };
     let mut attachments = Vec::new();
     for file in files {
         attachments.push(files::attachment(&app, &user, &conversation, &file.into()).await?);
     }
-    accept(
-        &app,
-        &user,
-        &conversation,
-        InputKey::new("owner", id),
-        Body::Message { text, files: attachments },
-    )
-    .await
+    accept(&app, &user, &conversation, key, Body::Message { text, files: attachments, reply_to })
+        .await
+}
+
+/// Reacts to a message. The bot sees it at its next turn, and is not woken.
+#[utoipa::path(post, path = "/v1/conversations/{id}/reactions", operation_id = "send_reaction",
+    params(("id" = String, Path)), request_body = NewReaction,
+    responses((status = "2XX", description = "It is on disk", body = Receipt), Problem))]
+pub async fn react(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(conversation): Id<ConversationId>,
+    Input(NewReaction { id, seq, emoji }): Input<NewReaction>,
+) -> Answer {
+    if !emoji.is_empty() && !wakeful_tools::is_emoji(&emoji) {
+        return Err(Problem::bad_request("A reaction is one emoji. Send words as a message."));
+    }
+    let to = app.store.message(&user, &conversation, seq).await?.quote();
+    accept(&app, &user, &conversation, InputKey::new("owner", id), Body::Reaction { to, emoji })
+        .await
+}
+
+/// Records how far the owner has read, for all of their devices.
+#[utoipa::path(post, path = "/v1/conversations/{id}/read", operation_id = "mark_read",
+    params(("id" = String, Path)), request_body = ReadMark,
+    responses((status = NO_CONTENT, description = "It is recorded"), Problem))]
+pub async fn mark_read(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Id(id): Id<ConversationId>,
+    Input(ReadMark { seq }): Input<ReadMark>,
+) -> Result<StatusCode, Problem> {
+    let found = app.store.conversation(&user, &id).await?;
+    if seq.min(found.message_seq) > found.read_seq && app.store.mark_read(&user, &id, seq).await? {
+        app.engine.signal(&user, &id, News::Changed);
+    }
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Tells the bot of something, without interrupting it.
@@ -175,26 +194,28 @@ async fn accept(
     Ok((status, Json(Receipt { id, seq: accepted.message_seq })))
 }
 
-impl From<StoredMessage> for Message {
-    fn from(message: StoredMessage) -> Self {
-        let files = message.files.into_iter().map(|file| File {
-            id: file.file.to_string(),
-            name: file.name,
-            media_type: file.media_type,
-            size: file.size,
-        });
-        Self {
-            seq: message.seq,
-            id: message.id,
-            role: match message.role {
-                wakeful_journal::Role::User => Role::User,
-                wakeful_journal::Role::Bot => Role::Bot,
-                wakeful_journal::Role::System => Role::System,
-            },
-            text: message.text,
-            at: message.at.timestamp().to_string(),
-            files: files.collect(),
-            reacts_to: message.reacts_to,
-        }
+pub fn status(conversation: &wakeful_store::Conversation) -> Status {
+    match conversation {
+        wakeful_store::Conversation { working: true, .. } => Status::Working,
+        wakeful_store::Conversation { open_cards: 1.., .. } => Status::Waiting,
+        _ => Status::Asleep,
     }
+}
+
+async fn answer_body(
+    app: &App,
+    user: &UserId,
+    conversation: &ConversationId,
+    answer: shapes::Answer,
+) -> Result<Body, Problem> {
+    let message = app.store.message(user, conversation, answer.seq).await?;
+    let card = message
+        .card
+        .as_ref()
+        .ok_or_else(|| Problem::bad_request("That message has no card. Send a text instead."))?;
+    let text = (!answer.values.is_empty())
+        .then(|| card.answer(&answer.values))
+        .transpose()
+        .map_err(Problem::bad_request)?;
+    Ok(Body::Answer { card: message.quote(), text })
 }

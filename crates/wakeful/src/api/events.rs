@@ -12,6 +12,7 @@ use utoipa::IntoParams;
 use wakeful_engine::{News, Signal};
 use wakeful_journal::UserId;
 
+use super::auth::Browser;
 use super::request::Query;
 use super::shapes::{Changed, Preview};
 use super::{Problem, Shared};
@@ -32,6 +33,7 @@ pub struct Filter {
 pub async fn follow(
     State(app): Shared,
     Extension(user): Extension<UserId>,
+    Extension(Browser(device)): Extension<Browser>,
     Query(filter): Query<Filter>,
 ) -> impl IntoResponse {
     let listener = Listener { signals: app.engine.signals(), user, filter };
@@ -39,7 +41,14 @@ pub async fn follow(
         stream::unfold(listener, async |mut listener| Some((listener.next().await?, listener)));
     // Some clients and proxies pass nothing on until the body has begun.
     let opening = stream::once(async { Ok(Event::default().comment("listening")) });
-    Sse::new(opening.chain(events)).keep_alive(KeepAlive::default())
+    let mut sign_outs = app.sign_outs.subscribe();
+    let signed_out = async move {
+        while sign_outs.recv().await.is_ok_and(|id| device.as_ref().is_none_or(|it| it.id != id)) {}
+    };
+    // An event and not a comment, which a browser would not pass on.
+    let ping = KeepAlive::new().event(Event::default().event("ping").data("{}"));
+    let stream = Sse::new(opening.chain(events).take_until(signed_out)).keep_alive(ping);
+    ([("x-accel-buffering", "no")], stream)
 }
 
 struct Listener {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -59,15 +59,21 @@ pub async fn download(
     Id(id): Id<FileId>,
 ) -> Result<impl IntoResponse, Problem> {
     let (file, bytes) = app.store.file_with_bytes(&user, &id).await?;
-    let name = utf8_percent_encode(&file.name, NON_ALPHANUMERIC);
-    // A bot may have written it, so a browser must never run it.
+    Ok(as_download(&file.name, file.media_type, bytes))
+}
+
+/// A bot may have written it, so a browser must never run it.
+pub fn as_download(name: &str, media_type: String, bytes: Vec<u8>) -> Response {
+    let name = utf8_percent_encode(name, NON_ALPHANUMERIC);
+    // The app's policy allows scripts and styles from this server.
+    let is_code = ["javascript", "ecmascript", "css"].iter().any(|kind| media_type.contains(kind));
     let headers = [
-        (header::CONTENT_TYPE, file.media_type),
+        (header::CONTENT_TYPE, if is_code { "text/plain".to_owned() } else { media_type }),
         (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-        (header::CONTENT_SECURITY_POLICY, "sandbox".to_owned()),
+        (header::CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".to_owned()),
     ];
-    Ok((headers, bytes))
+    (headers, bytes).into_response()
 }
 
 /// Puts an uploaded file where the bot's computer sees it.

@@ -4,17 +4,26 @@ mod auth;
 mod bots;
 mod computer;
 mod conversations;
+mod devices;
 mod events;
 mod files;
+mod messages;
+mod models;
+mod origin;
+mod page;
 mod problem;
 mod request;
 pub mod shapes;
+mod templates;
+mod turns;
+mod usage;
 
 use std::sync::{Arc, LazyLock};
 
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, header};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use tokio::sync::{Notify, broadcast};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
@@ -23,7 +32,10 @@ use wakeful_computer::Computers;
 use wakeful_engine::Engine;
 use wakeful_store::Store;
 
-pub use auth::Tokens;
+use crate::providers::Providers;
+
+pub use auth::{Tokens, seen_since};
+pub use devices::sign_in_link;
 pub use files::safe_name;
 pub use problem::Problem;
 
@@ -31,7 +43,13 @@ pub struct App {
     pub engine: Engine,
     pub store: Store,
     pub computers: Computers,
+    pub providers: Arc<Providers>,
     pub tokens: Tokens,
+    pub public_url: Option<reqwest::Url>,
+    pub push: wakeful_channels::push::Sender,
+    /// The ids of devices as they are signed out.
+    pub sign_outs: broadcast::Sender<String>,
+    pub preferences_changed: Notify,
 }
 
 type Shared = axum::extract::State<Arc<App>>;
@@ -44,9 +62,8 @@ type Shared = axum::extract::State<Arc<App>>;
 )]
 struct About;
 
-pub fn router(app: App) -> Router {
+pub fn router(app: Arc<App>) -> Router {
     static DOCUMENT: LazyLock<String> = LazyLock::new(document);
-    let app = Arc::new(app);
     Router::from(private())
         .route_layer(middleware::from_fn_with_state(Arc::clone(&app), auth::check))
         .merge(public())
@@ -54,12 +71,7 @@ pub fn router(app: App) -> Router {
             "/openapi.json",
             get(async || ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str())),
         )
-        .fallback(async |uri: Uri| {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                format!("There is no route {}. See /openapi.json.", uri.path()),
-            )
-        })
+        .fallback(page::serve)
         .method_not_allowed_fallback(async |method: Method| {
             Problem::new(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -70,7 +82,7 @@ pub fn router(app: App) -> Router {
 }
 
 fn public() -> OpenApiRouter<Arc<App>> {
-    OpenApiRouter::new().routes(routes!(health))
+    OpenApiRouter::new().routes(routes!(health)).routes(routes!(devices::sign_in))
 }
 
 fn private() -> OpenApiRouter<Arc<App>> {
@@ -78,7 +90,12 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(bots::list, bots::add))
         .routes(routes!(bots::show, bots::change, bots::remove))
         .routes(routes!(conversations::show))
-        .routes(routes!(conversations::messages, conversations::send))
+        .routes(routes!(messages::list, conversations::send))
+        .routes(routes!(messages::search))
+        .routes(routes!(conversations::react))
+        .routes(routes!(conversations::mark_read))
+        .routes(routes!(turns::list))
+        .routes(routes!(turns::show))
         .routes(routes!(conversations::notify))
         .routes(routes!(conversations::stop))
         .routes(routes!(files::upload))
@@ -87,6 +104,22 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(computer::show))
         .routes(routes!(computer::sleep))
         .routes(routes!(computer::rebuild))
+        .routes(routes!(computer::list))
+        .routes(routes!(computer::download, computer::upload))
+        .routes(routes!(templates::list))
+        .routes(routes!(models::list))
+        .routes(routes!(models::check))
+        .routes(routes!(models::providers))
+        .routes(routes!(models::choose))
+        .routes(routes!(models::test))
+        .routes(routes!(usage::show))
+        .routes(routes!(usage::awake))
+        .routes(routes!(usage::preferences, usage::change_preferences))
+        .routes(routes!(devices::link))
+        .routes(routes!(devices::list))
+        .routes(routes!(devices::sign_out))
+        .routes(routes!(devices::push_key))
+        .routes(routes!(devices::subscribe, devices::unsubscribe))
 }
 
 fn document() -> String {

@@ -65,10 +65,13 @@ impl From<wakeful_store::Error> for Problem {
             Error::NotFound("file") => {
                 (StatusCode::NOT_FOUND, " Use the id that its upload or its message gave.")
             }
+            Error::NotFound("message" | "turn" | "device") => {
+                (StatusCode::NOT_FOUND, " Use one from its list.")
+            }
             Error::NotFound(_) => {
                 (StatusCode::NOT_FOUND, " GET /v1/bots lists the bots and their conversations.")
             }
-            Error::NameTaken(_) => (StatusCode::CONFLICT, ""),
+            Error::NameTaken(_) | Error::Archived | Error::Answered => (StatusCode::CONFLICT, ""),
             Error::InboxFull => (StatusCode::TOO_MANY_REQUESTS, ""),
             Error::DiskFull => (StatusCode::INSUFFICIENT_STORAGE, ""),
             Error::Database(_) | Error::Fenced => (StatusCode::SERVICE_UNAVAILABLE, " Try again."),
@@ -80,10 +83,12 @@ impl From<wakeful_store::Error> for Problem {
 
 impl From<wakeful_computer::Error> for Problem {
     fn from(error: wakeful_computer::Error) -> Self {
-        let is_busy = matches!(error, wakeful_computer::Error::Busy);
-        Self::new(
-            if is_busy { StatusCode::CONFLICT } else { StatusCode::SERVICE_UNAVAILABLE },
-            error.to_string(),
-        )
+        use wakeful_computer::Error;
+        let status = match error {
+            Error::Busy | Error::Exists { .. } => StatusCode::CONFLICT,
+            Error::Refused(_) => StatusCode::BAD_REQUEST,
+            Error::CannotStart(_) | Error::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error.to_string())
     }
 }

@@ -2,8 +2,8 @@
 
 use axum::body::Body;
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
@@ -105,10 +105,9 @@ impl<S: Sync> FromRequestParts<S> for Here {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let header = |name: &str| parts.headers.get(name).and_then(|value| value.to_str().ok());
-        let scheme = if header("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-        let host = header(header::HOST.as_str()).unwrap_or("localhost");
-        Ok(Self(format!("{scheme}://{host}{}", parts.uri.path())))
+        let used =
+            super::origin::used(&parts.headers).and_then(|url| url.join(parts.uri.path()).ok());
+        Ok(Self(used.map(String::from).unwrap_or_default()))
     }
 }
 

@@ -8,7 +8,7 @@ use reqwest::Method;
 
 use super::client::Client;
 use super::{say, say_json};
-use crate::api::shapes::{Bot, BotChange, List, NewBot};
+use crate::api::shapes::{Bot, BotChange, List, NewBot, Template};
 use crate::home::{self, Home};
 
 #[derive(clap::Args)]
@@ -28,9 +28,14 @@ enum Command {
     Add {
         /// What you will call it
         name: String,
+        /// Start from one of those that `wakeful bot templates` lists
+        #[arg(long, short)]
+        template: Option<String>,
         #[command(flatten)]
         traits: Traits,
     },
+    /// List starting points for new bots
+    Templates,
     /// Show a bot's model and instructions
     Show {
         /// The bot's name or id
@@ -48,6 +53,16 @@ enum Command {
     },
     /// Stop all of a bot's work
     Stop {
+        /// The bot's name or id
+        bot: String,
+    },
+    /// Stop a bot and put it away, keeping its messages
+    Archive {
+        /// The bot's name or id
+        bot: String,
+    },
+    /// Bring an archived bot back
+    Restore {
         /// The bot's name or id
         bot: String,
     },
@@ -72,6 +87,9 @@ struct Traits {
     /// The NAME of a [models.NAME] table in the settings
     #[arg(long, short)]
     model: Option<String>,
+    /// One emoji
+    #[arg(long)]
+    avatar: Option<String>,
 }
 
 impl Traits {
@@ -92,8 +110,41 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
     let client = Client::find(home)?;
     let (bot, words) = match command {
         Command::List => return list(client.bots().await?, json),
-        Command::Add { name, traits } => {
-            let new = NewBot { name, instructions: traits.instructions()?, model: traits.model };
+        Command::Templates => {
+            let all: List<Template> = client.json(client.get(&["templates"])).await?;
+            let lines: Vec<_> =
+                all.items.iter().map(|it| format!("{:12}{}", it.id, it.summary)).collect();
+            return Ok(if json { say_json(&all) } else { say(lines.join("\n")) }?);
+        }
+        Command::Archive { bot } => {
+            let bot =
+                change(&client, &bot, BotChange { archived: Some(true), ..BotChange::default() })
+                    .await?;
+            (bot, "Archived. `wakeful bot restore` brings it back.".to_owned())
+        }
+        Command::Restore { bot } => (
+            change(&client, &bot, BotChange { archived: Some(false), ..BotChange::default() })
+                .await?,
+            "Restored.".to_owned(),
+        ),
+        Command::Add { name, template, traits } => {
+            let mut new = NewBot {
+                name,
+                instructions: traits.instructions()?,
+                model: traits.model,
+                avatar: traits.avatar,
+                introduce: None,
+            };
+            if let Some(id) = template {
+                let all: List<Template> = client.json(client.get(&["templates"])).await?;
+                let found =
+                    all.items.into_iter().find(|template| template.id.eq_ignore_ascii_case(&id));
+                let found = found.with_context(|| {
+                    format!("There is no template `{id}`. See `wakeful bot templates`.")
+                })?;
+                new.instructions.get_or_insert(found.instructions);
+                new.avatar.get_or_insert(found.avatar);
+            }
             let bot: Bot = client.json(client.post(&["bots"]).json(&new)).await?;
             let words = format!("Added {0}. Text it with `wakeful chat {0:?}`.", bot.name);
             (bot, words)
@@ -107,13 +158,19 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
             (bot, words.trim_end().to_owned())
         }
         Command::Edit { bot, name, traits } => {
-            let change =
-                BotChange { name, instructions: traits.instructions()?, model: traits.model };
+            let (instructions, Traits { model, avatar, .. }) = (traits.instructions()?, traits);
             let is_something =
-                change.name.is_some() || change.instructions.is_some() || change.model.is_some();
-            ensure!(is_something, "Say what to change, with --name, --instructions or --model.");
-            let request = client.request(Method::PATCH, &["bots", &client.bot(&bot).await?.id]);
-            let bot: Bot = client.json(request.json(&change)).await?;
+                [&name, &instructions, &model, &avatar].iter().any(|it| it.is_some());
+            ensure!(
+                is_something,
+                "Say what to change, with --name, --instructions, --model or --avatar."
+            );
+            let bot = change(
+                &client,
+                &bot,
+                BotChange { name, instructions, model, avatar, archived: None },
+            )
+            .await?;
             let words = format!("Changed {}.", bot.name);
             (bot, words)
         }
@@ -137,6 +194,11 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
     Ok(if json { say_json(&bot) } else { say(words) }?)
 }
 
+async fn change(client: &Client, bot: &str, change: BotChange) -> Result<Bot> {
+    let request = client.request(Method::PATCH, &["bots", &client.bot(bot).await?.id]);
+    Ok(client.json(request.json(&change)).await?)
+}
+
 fn list(bots: Vec<Bot>, json: bool) -> Result<()> {
     if json {
         return Ok(say_json(&List { items: bots, next: None })?);
@@ -148,6 +210,7 @@ fn list(bots: Vec<Bot>, json: bool) -> Result<()> {
     for bot in &bots {
         let purpose: String =
             bot.instructions.lines().next().unwrap_or_default().chars().take(60).collect();
+        let purpose = if bot.archived { "(archived)" } else { &purpose };
         say(format!("{:width$}  {}  {}  {purpose}", bot.name, bot.id, bot.model).trim_end())?;
     }
     Ok(())

@@ -40,7 +40,7 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
     for line in std::io::stdin().lines() {
         let text = line?.trim_start_matches('\u{FEFF}').to_owned();
         if !text.trim().is_empty() {
-            let message = NewMessage { id: random_id(), text, files: Vec::new() };
+            let message = NewMessage { id: random_id(), text, ..NewMessage::default() };
             send::exchange(&client, &bot.conversation_id, &message, false).await?;
         }
     }
@@ -50,7 +50,7 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
 async fn only_bot(client: &Client) -> Result<Bot> {
     match client.bots().await?.as_slice() {
         [] => {
-            let first = NewBot { name: FIRST_BOT.to_owned(), instructions: None, model: None };
+            let first = NewBot { name: FIRST_BOT.to_owned(), ..NewBot::default() };
             Ok(client.json(client.post(&["bots"]).json(&first)).await?)
         }
         [bot] => Ok(bot.clone()),
@@ -136,6 +136,7 @@ impl Chat {
                 id: random_id(),
                 text: line,
                 files: std::mem::take(&mut self.attached),
+                ..NewMessage::default()
             });
             self.preview.clear();
             self.send_next();
@@ -188,6 +189,10 @@ impl Chat {
             Update::Message(message) => self.show(&message),
             Update::Preview(text) => self.preview = text,
             Update::State(state) => {
+                if state.read_seq < state.last_seq {
+                    let (client, id, seq) = (self.client.clone(), state.id.clone(), state.last_seq);
+                    tokio::spawn(async move { client.mark_read(&id, seq).await });
+                }
                 self.state = Some(state);
                 self.preview.clear();
             }

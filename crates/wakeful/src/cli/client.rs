@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use wakeful_store::MAX_FILE_BYTES;
 
 use crate::api::Problem;
-use crate::api::shapes::{Bot, File, List, NewMessage, Receipt};
+use crate::api::shapes::{Bot, File, List, NewMessage, ReadMark, Receipt};
 use crate::home::{self, Home};
 
 /// How often a server that has gone is looked for.
@@ -144,17 +144,16 @@ impl Client {
     }
 
     pub async fn upload(&self, conversation: &str, path: &Path) -> Result<File> {
-        let cannot_read = || format!("Cannot read {}", path.display());
-        let size = std::fs::metadata(path).with_context(cannot_read)?.len();
-        let limit = MAX_FILE_BYTES / 1_000_000;
-        ensure!(
-            size <= MAX_FILE_BYTES as u64,
-            "{} is over the limit of {limit} MB. Share its folder with `mounts`.",
-            path.display()
-        );
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let request = self.post(&["conversations", conversation, "files"]).query(&[("name", name)]);
-        Ok(self.json(request.body(std::fs::read(path).with_context(cannot_read)?)).await?)
+        Ok(self.json(request.body(read_upload(path)?)).await?)
+    }
+
+    /// Spares the owner a notification of what they have seen here. Failing costs only that.
+    pub async fn mark_read(&self, conversation: &str, seq: u64) {
+        let _ = self
+            .send(self.post(&["conversations", conversation, "read"]).json(&ReadMark { seq }))
+            .await;
     }
 
     /// Keeps trying while the server is away. The message's id makes that safe.
@@ -173,4 +172,16 @@ impl Client {
             }
         }
     }
+}
+
+pub fn read_upload(path: &Path) -> Result<Vec<u8>> {
+    let cannot_read = || format!("Cannot read {}", path.display());
+    let size = std::fs::metadata(path).with_context(cannot_read)?.len();
+    let limit = MAX_FILE_BYTES / 1_000_000;
+    ensure!(
+        size <= MAX_FILE_BYTES as u64,
+        "{} is over the limit of {limit} MB. Share its folder with `mounts`.",
+        path.display()
+    );
+    std::fs::read(path).with_context(cannot_read)
 }

@@ -1,10 +1,14 @@
 //! `wakeful computer`.
 
-use anyhow::Result;
+use std::io::Write;
+use std::path::PathBuf;
 
-use super::client::Client;
+use anyhow::Result;
+use reqwest::Method;
+
+use super::client::{Client, read_upload};
 use super::{say, say_json};
-use crate::api::shapes::{Computer, ComputerState};
+use crate::api::shapes::{Computer, ComputerState, Folder, FolderEntry};
 use crate::home::Home;
 
 #[derive(clap::Args)]
@@ -29,11 +33,55 @@ enum Command {
     },
     /// End whatever is running and reset the system. The home is kept
     Rebuild,
+    /// List a folder in its home
+    Ls {
+        #[arg(default_value = "")]
+        path: String,
+    },
+    /// Write a file from its home to standard output
+    Get { path: String },
+    /// Copy a file from this machine into its home
+    Put {
+        file: PathBuf,
+        /// Where to put it; its own name unless given
+        path: Option<String>,
+        /// Replace a file that is already there
+        #[arg(long)]
+        replace: bool,
+    },
 }
 
 pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<()> {
     let client = Client::find(home)?;
     let (request, done) = match command.unwrap_or(Command::Status) {
+        Command::Ls { path } => {
+            let folder: Folder =
+                client.json(client.get(&["computer", "files"]).query(&[("path", path)])).await?;
+            let line = |it: &FolderEntry| {
+                format!("{:>12}  {}{}", it.size, it.name, if it.is_folder { "/" } else { "" })
+            };
+            return Ok(if json {
+                say_json(&folder)
+            } else {
+                folder.items.iter().map(line).try_for_each(say)
+            }?);
+        }
+        Command::Get { path } => {
+            let response =
+                client.send(client.get(&["computer", "file"]).query(&[("path", path)])).await?;
+            return Ok(
+                std::io::stdout().write_all(&response.bytes().await.map_err(|_| client.away())?)?
+            );
+        }
+        Command::Put { file, path, replace } => {
+            let path = path.unwrap_or_else(|| {
+                file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            });
+            let request = client
+                .request(Method::PUT, &["computer", "file"])
+                .query(&[("path", path), ("replace", replace.to_string())]);
+            return Ok(client.send(request.body(read_upload(&file)?)).await.map(drop)?);
+        }
         Command::Status => (client.get(&["computer"]), ""),
         Command::Sleep { force } => {
             (client.post(&["computer", "sleep"]).query(&[("force", force)]), "")

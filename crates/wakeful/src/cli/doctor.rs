@@ -1,15 +1,17 @@
 //! `wakeful doctor`: tries each part, and says how to mend those that fail.
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
-use wakeful_models::{Finding, Models, NO_MODEL_ADVICE};
+use wakeful_engine::{Clock, SystemClock};
+use wakeful_models::NO_MODEL_ADVICE;
 use wakeful_turn::MAIN_MODEL;
 
 use super::client::{Client, Error};
 use super::{say, say_json};
-use crate::api::shapes::List;
+use crate::api::shapes::{Check, CheckStatus as Status, List};
 use crate::home::Home;
+use crate::providers::Providers;
 use crate::settings::Settings;
+use crate::vault::Vault;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,21 +21,6 @@ pub struct Arguments {
     /// Only find out whether there is a model to use
     #[arg(long, conflicts_with = "json")]
     has_model: bool,
-}
-
-#[derive(Serialize)]
-struct Check {
-    part: String,
-    status: Status,
-    detail: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    Warning,
-    Problem,
 }
 
 impl Check {
@@ -51,8 +38,8 @@ impl Check {
 
 pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
     if arguments.has_model {
-        let models = Settings::load(home)?.find_models(home).await?;
-        ensure!(models.describe(MAIN_MODEL).is_some(), NO_MODEL_ADVICE);
+        let providers = providers(home, &Settings::load(home)?).await?;
+        ensure!(providers?.current().describe(MAIN_MODEL).is_some(), NO_MODEL_ADVICE);
         return Ok(());
     }
     let checks = match Settings::load(home) {
@@ -85,61 +72,50 @@ async fn check_all(home: &Home, settings: &Settings) -> Vec<Check> {
     };
     let mut checks = vec![Check::new("settings", Status::Ok, found)];
 
-    let (server, is_running) = server(home).await;
-    checks.push(server);
-    checks.push(Check::of("database", database(home, settings, is_running).await));
-    match settings.find_models(home).await {
-        Ok(found) => checks.extend(models(&found).await),
-        Err(error) => checks.push(Check::of("model", Err(error))),
+    let database = Check::new("database", Status::Ok, settings.database_name());
+    match ask_server(home).await {
+        Some(Ok((url, models))) => checks
+            .extend([Check::new("server", Status::Ok, url), database].into_iter().chain(models)),
+        Some(Err(error)) => checks.push(Check::of("server", Err(error.into()))),
+        None => {
+            checks.push(Check::new(
+                "server",
+                Status::Warning,
+                "It is not running. Start it with `wakeful serve`.",
+            ));
+            match providers(home, settings).await {
+                Ok(Ok(providers)) => {
+                    checks.extend([database].into_iter().chain(providers.check().await))
+                }
+                Ok(Err(error)) => checks.extend([database, Check::of("model", Err(error))]),
+                Err(error) => checks.push(Check::of("database", Err(error))),
+            }
+        }
     }
     checks.push(Check::of("computer", computer(home, settings).await));
     checks
 }
 
-/// Asks for something that needs both the token and the database.
-async fn server(home: &Home) -> (Check, bool) {
-    let not_running = || {
-        (
-            Check::new(
-                "server",
-                Status::Warning,
-                "It is not running. Start it with `wakeful serve`.",
-            ),
-            false,
-        )
+/// A running server checks its own models, since its environment may differ from this one.
+async fn ask_server(home: &Home) -> Option<Result<(String, Vec<Check>), Error>> {
+    let client = Client::find(home).ok()?;
+    let ask = async {
+        // This needs the database.
+        client.send(client.get(&["preferences"])).await?;
+        Ok((
+            client.url().to_owned(),
+            client.json::<List<Check>>(client.get(&["model-checks"])).await?.items,
+        ))
     };
-    let Ok(client) = Client::find(home) else { return not_running() };
-    match client.send(client.get(&["bots"]).query(&[("limit", 1)])).await {
-        Ok(_) => (Check::new("server", Status::Ok, client.url()), true),
-        Err(Error::Away(_)) => not_running(),
-        Err(error) => (Check::of("server", Err(error.into())), false),
-    }
+    Some(ask.await).filter(|answer| !matches!(answer, Err(Error::Away(_))))
 }
 
-async fn database(home: &Home, settings: &Settings, is_running: bool) -> Result<String> {
-    if !is_running {
-        let _lock = home.lock().await?;
-        settings.open_store(home).await?;
-    }
-    Ok(settings.database_name().to_owned())
-}
-
-async fn models(models: &Models) -> Vec<Check> {
-    let mut checks = Vec::new();
-    if models.describe(MAIN_MODEL).is_none() {
-        checks.push(Check::new("model", Status::Problem, NO_MODEL_ADVICE));
-    }
-    for name in models.infos().into_iter().map(|model| model.name) {
-        let (part, findings) = (format!("model {name}"), models.check(&name).await);
-        if !findings.iter().any(|finding| matches!(finding, Finding::Problem(_))) {
-            checks.push(Check::new(&part, Status::Ok, models.describe(&name).unwrap_or_default()));
-        }
-        checks.extend(findings.into_iter().map(|finding| match finding {
-            Finding::Problem(detail) => Check::new(&part, Status::Problem, detail),
-            Finding::Warning(detail) => Check::new(&part, Status::Warning, detail),
-        }));
-    }
-    checks
+/// The outer error is the database's, which holds the model that was chosen in the app.
+async fn providers(home: &Home, settings: &Settings) -> Result<Result<Providers>> {
+    let _lock = home.lock().await?;
+    let store = settings.open_store(home).await?;
+    let vault = Vault::open(home, store.clone(), store.first_user(SystemClock.now()).await?)?;
+    Ok(Providers::load(settings.models.clone(), home, vault).await)
 }
 
 async fn computer(home: &Home, settings: &Settings) -> Result<String> {

@@ -4,13 +4,17 @@ pub mod bot;
 pub mod chat;
 mod client;
 pub mod computer;
+pub mod device;
 pub mod doctor;
 pub mod file;
 mod follow;
+pub mod history;
 pub mod init;
+pub mod open;
 mod screen;
 pub mod send;
 pub mod service;
+pub mod usage;
 
 use std::fmt::Display;
 use std::io::{self, Write};

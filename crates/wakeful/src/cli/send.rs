@@ -45,7 +45,8 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
     for path in &file {
         files.push(client.upload(&conversation, path).await?.id);
     }
-    let message = NewMessage { id: id.unwrap_or_else(random_id), text, files };
+    let message =
+        NewMessage { id: id.unwrap_or_else(random_id), text, files, ..NewMessage::default() };
     if no_wait {
         let receipt = client.deliver(&conversation, &message).await?;
         json.then(|| say_json(&receipt)).transpose()?;
@@ -72,6 +73,7 @@ pub(super) async fn exchange(
         match update {
             Update::Message(reply) if reply.role != Role::User => {
                 if json { say_json(&reply) } else { say(text_of(&reply)) }?;
+                client.mark_read(conversation, reply.seq).await;
                 last_speaker = Some(reply.role);
                 if is_command && reply.role == Role::System {
                     break;

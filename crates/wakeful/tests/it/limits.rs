@@ -50,7 +50,7 @@ async fn the_daily_cap_pauses_every_bot_and_raising_it_lets_the_work_go_on() {
     let bob = server.bot("bob").await;
     assert_has(
         &bob.ask("three").await[0],
-        &["system: Paused", "$1.20", "$1.00", "midnight", "daily_spend"],
+        &["system: Paused", "$1.20", "$1.00", "midnight", "--cap"],
     );
     assert_eq!(model.count(), 2);
 

@@ -1,0 +1,164 @@
+//! Turns, spending and the computer. Costs are in dollars.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Turn {
+    pub id: u64,
+    /// The latest message when it began, or 0.
+    pub after_seq: u64,
+    #[schema(format = DateTime)]
+    pub started_at: String,
+    #[schema(format = DateTime)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Exit>,
+    /// Replies of the model.
+    pub steps: u64,
+    /// Without those of `send_to_user`.
+    pub calls: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest_call: Option<CallSummary>,
+    pub cost: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Done,
+    Interrupted,
+    Stopped,
+    OutOfSteps,
+    OutOfTime,
+    OutOfTokens,
+    Repeating,
+    Refused,
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CallSummary {
+    pub tool: String,
+    /// The start of its first argument.
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Timeline {
+    pub turn: Turn,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub kind: StepKind,
+    /// The model's or the tool's name, or what happened.
+    pub title: String,
+    #[schema(format = DateTime)]
+    pub started_at: String,
+    #[schema(format = DateTime)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<String>,
+    pub state: StepState,
+    /// JSON, unless it was cut at 20 KB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<String>,
+    /// A call's result, or a model's private text or fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    /// The ids of pictures in the result.
+    pub images: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Model,
+    Call,
+    Note,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Running,
+    Background,
+    Done,
+    Failed,
+    Unknown,
+    Dropped,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Tokens {
+    pub input: u64,
+    /// The part of the input that came from the provider's cache.
+    pub cached: u64,
+    pub output: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    /// The owner's date.
+    pub today: String,
+    pub spent_today: f64,
+    pub items: Vec<Spending>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Spending {
+    pub day: String,
+    /// The bot may have been removed.
+    pub bot_id: String,
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    pub cost: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AwakeSpan {
+    /// Left out for the computer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bot_id: Option<String>,
+    #[schema(format = DateTime)]
+    pub from: String,
+    /// Left out while it is still awake.
+    #[schema(format = DateTime)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Computer {
+    pub state: ComputerState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ComputerState {
+    Asleep,
+    Awake,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Folder {
+    pub items: Vec<FolderEntry>,
+    /// It has more than the 2,000 entries that are listed.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FolderEntry {
+    pub name: String,
+    pub is_folder: bool,
+    pub size: u64,
+    #[schema(format = DateTime)]
+    pub modified_at: String,
+}

@@ -1,0 +1,140 @@
+//! What the bots cost and when they were awake, and the owner's limits on both.
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use jiff::civil;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use wakeful_engine::{Clock, SystemClock};
+use wakeful_journal::{Money, Time, UserId};
+
+use super::request::{Input, Query};
+use super::shapes::{
+    AwakeSpan, List, Preferences, PreferencesChange, QuietHours, Spending, Usage, stamp,
+};
+use super::{Problem, Shared};
+
+const HOUR_MS: i64 = 3_600_000;
+/// A cap above this many dollars a day is no cap.
+const MAX_CAP: f64 = 1e9;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Days {
+    /// How many, today included: 30 unless given, and at most 366.
+    days: Option<u32>,
+}
+
+/// Gives the tokens and the cost of each bot on each day.
+#[utoipa::path(get, path = "/v1/usage", operation_id = "show_usage", params(Days),
+    responses((status = OK, description = "The spending", body = Usage), Problem))]
+pub async fn show(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Query(Days { days }): Query<Days>,
+) -> Result<Json<Usage>, Problem> {
+    let today = app.engine.setup().zone.to_datetime(SystemClock.now().timestamp()).date();
+    let earlier = jiff::Span::new().days(days.unwrap_or(30).clamp(1, 366) - 1);
+    let rows = app.store.spending(&user, today.saturating_sub(earlier).to_string()).await?;
+    let today = today.to_string();
+    let spent_today =
+        Money(rows.iter().filter(|row| row.day == today).map(|row| row.cost.0).sum()).dollars();
+    let items = rows.into_iter().map(|row| Spending {
+        day: row.day,
+        bot_id: row.bot.to_string(),
+        input_tokens: row.input_tokens,
+        cached_tokens: row.cached_tokens,
+        output_tokens: row.output_tokens,
+        cost: row.cost.dollars(),
+    });
+    Ok(Json(Usage { today, spent_today, items: items.collect() }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Hours {
+    /// How far back: 24 unless given, and at most 744.
+    hours: Option<u32>,
+}
+
+/// Lists the times when each bot, and the computer, were awake.
+#[utoipa::path(get, path = "/v1/awake", operation_id = "list_awake", params(Hours),
+    responses((status = OK, description = "The spans, oldest first", body = List<AwakeSpan>), Problem))]
+pub async fn awake(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+    Query(Hours { hours }): Query<Hours>,
+) -> Result<Json<List<AwakeSpan>>, Problem> {
+    let since = Time(SystemClock.now().0 - i64::from(hours.unwrap_or(24).clamp(1, 744)) * HOUR_MS);
+    // A turn that began a day before may reach into the time that was asked for.
+    let spans = app.store.awake(&user, Time(since.0 - 24 * HOUR_MS)).await?;
+    let spans = spans.into_iter().filter(|span| span.to.is_none_or(|to| to >= since));
+    Ok(Json(
+        spans
+            .map(|span| AwakeSpan {
+                bot_id: span.bot.map(|id| id.to_string()),
+                from: stamp(span.from),
+                to: span.to.map(stamp),
+            })
+            .collect(),
+    ))
+}
+
+/// Gives the spending cap and the quiet hours.
+#[utoipa::path(get, path = "/v1/preferences", operation_id = "show_preferences",
+    responses((status = OK, description = "The preferences", body = Preferences), Problem))]
+pub async fn preferences(
+    State(app): Shared,
+    Extension(user): Extension<UserId>,
+) -> Result<Json<Preferences>, Problem> {
+    let (chosen, setup) = (app.store.preferences(&user).await?, app.engine.setup());
+    let usual = || wakeful_store::QuietHours {
+        enabled: false,
+        from: "22:00".to_owned(),
+        to: "07:00".to_owned(),
+        timezone: setup.zone.iana_name().unwrap_or("UTC").to_owned(),
+    };
+    let wakeful_store::QuietHours { enabled, from, to, timezone } =
+        chosen.quiet_hours.unwrap_or_else(usual);
+    let cap = chosen.daily_spend.unwrap_or(setup.limits.daily_spend).dollars();
+    Ok(Json(Preferences {
+        daily_spend: (cap <= MAX_CAP).then_some(cap),
+        quiet_hours: QuietHours { enabled, from, to, timezone },
+    }))
+}
+
+/// Changes them. A cap that is set here replaces the one in the settings, and paused work looks again.
+#[utoipa::path(patch, path = "/v1/preferences", operation_id = "change_preferences", request_body = PreferencesChange,
+    responses((status = OK, description = "The preferences", body = Preferences), Problem))]
+pub async fn change_preferences(
+    app: Shared,
+    user: Extension<UserId>,
+    Input(change): Input<PreferencesChange>,
+) -> Result<Json<Preferences>, Problem> {
+    if change.daily_spend.is_some_and(|dollars| dollars < 0.0) {
+        return Err(Problem::bad_request("The cap is below zero. Give a number of dollars a day."));
+    }
+    let daily_spend = change.daily_spend.map(Money::from_dollars);
+    let quiet_hours = change.quiet_hours.map(checked).transpose()?;
+    app.store
+        .change_preferences(&user, wakeful_store::Preferences { daily_spend, quiet_hours })
+        .await?;
+    app.preferences_changed.notify_one();
+    app.engine.wake_held().await?;
+    preferences(app, user).await
+}
+
+fn checked(
+    QuietHours { enabled, from, to, timezone }: QuietHours,
+) -> Result<wakeful_store::QuietHours, Problem> {
+    let time = |text: &str| match civil::Time::strptime("%H:%M", text) {
+        Ok(time) => Ok(time.strftime("%H:%M").to_string()),
+        Err(_) => Err(Problem::bad_request(
+            "Give the quiet hours as times of day, such as 22:00 and 07:00.",
+        )),
+    };
+    jiff::tz::TimeZone::get(&timezone).map_err(|_| {
+        Problem::bad_request("The time zone is not known. Give one such as Europe/Berlin.")
+    })?;
+    Ok(wakeful_store::QuietHours { enabled, from: time(&from)?, to: time(&to)?, timezone })
+}

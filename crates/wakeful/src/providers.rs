@@ -1,0 +1,146 @@
+//! The models in use. The main one is the settings', else the one chosen in the app, else whatever
+//! is found. A choice in the app takes hold without a restart.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_trait::async_trait;
+use wakeful_journal::Fault;
+use wakeful_models::{Api, Finding, ModelSettings, Models};
+use wakeful_turn::MAIN_MODEL;
+use wakeful_turn::model::{Completion, Fragment, ImageData, Prompt};
+
+use crate::api::shapes::{Check, CheckStatus, ModelChoice};
+use crate::home::{self, Home};
+use crate::vault::Vault;
+
+const SECRET: &str = "main model";
+
+pub struct Providers {
+    tables: BTreeMap<String, ModelSettings>,
+    home: PathBuf,
+    vault: Vault,
+    current: RwLock<Arc<Models>>,
+}
+
+impl Providers {
+    pub async fn load(
+        tables: BTreeMap<String, ModelSettings>,
+        home: &Home,
+        vault: Vault,
+    ) -> Result<Self> {
+        let saved = vault.get(SECRET).await?.and_then(|json| serde_json::from_slice(&json).ok());
+        let models =
+            find(&tables, home.path(), saved.as_ref().filter(|_| !is_fixed(&tables, MAIN_MODEL)))
+                .await;
+        let models = models.map_err(|error| anyhow!("{}, {error}", home.settings().display()))?;
+        Ok(Self {
+            tables,
+            home: home.path().to_owned(),
+            vault,
+            current: RwLock::new(Arc::new(models)),
+        })
+    }
+
+    pub fn current(&self) -> Arc<Models> {
+        Arc::clone(&self.current.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether the settings say where this model is.
+    pub fn is_fixed(&self, name: &str) -> bool {
+        is_fixed(&self.tables, name)
+    }
+
+    /// The models as they would be with this choice.
+    pub async fn with(&self, choice: &ModelChoice) -> Result<Models> {
+        let models = find(&self.tables, &self.home, Some(choice)).await?;
+        let advice = "No Ollama with a model that supports tools answers. Start it, pull such a model, and try again.";
+        models.describe(MAIN_MODEL).context(advice)?;
+        Ok(models)
+    }
+
+    pub async fn switch(&self, choice: &ModelChoice, models: Models) -> Result<()> {
+        self.vault.set(SECRET, serde_json::to_vec(choice)?).await?;
+        let old = std::mem::replace(
+            &mut *self.current.write().unwrap_or_else(PoisonError::into_inner),
+            Arc::new(models),
+        );
+        old.shutdown().await;
+        self.current().start();
+        Ok(())
+    }
+
+    /// Spends no tokens.
+    pub async fn check(&self) -> Vec<Check> {
+        let (models, mut checks) = (self.current(), Vec::new());
+        let others =
+            models.infos().into_iter().map(|model| model.name).filter(|name| name != MAIN_MODEL);
+        for name in std::iter::once(MAIN_MODEL.to_owned()).chain(others) {
+            let check = |status, detail| Check { part: format!("model {name}"), status, detail };
+            let findings = models.check(&name).await;
+            if !findings.iter().any(|finding| matches!(finding, Finding::Problem(_))) {
+                checks.push(check(CheckStatus::Ok, models.describe(&name).unwrap_or_default()));
+            }
+            checks.extend(findings.into_iter().map(|finding| match finding {
+                Finding::Problem(detail) => check(CheckStatus::Problem, detail),
+                Finding::Warning(detail) => check(CheckStatus::Warning, detail),
+            }));
+        }
+        checks
+    }
+}
+
+fn is_fixed(tables: &BTreeMap<String, ModelSettings>, name: &str) -> bool {
+    tables.get(name).is_some_and(ModelSettings::names_a_place)
+}
+
+async fn find(
+    tables: &BTreeMap<String, ModelSettings>,
+    home: &std::path::Path,
+    choice: Option<&ModelChoice>,
+) -> Result<Models> {
+    let mut tables = tables.clone();
+    if let Some(choice) = choice {
+        apply(choice, tables.entry(MAIN_MODEL.to_owned()).or_default())?;
+    }
+    Ok(Models::load(tables, home, &home::variable).await?)
+}
+
+/// The table's other keys, such as `effort`, still count.
+fn apply(choice: &ModelChoice, table: &mut ModelSettings) -> Result<()> {
+    let given = |text: &Option<String>| {
+        text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    };
+    (table.model, table.base_url) = (given(&choice.model), given(&choice.base_url));
+    (table.api_key, table.api_key_env) = (given(&choice.key).map(Into::into), None);
+    match choice.provider.as_str() {
+        "local" => table.api = Some(Api::Local),
+        "custom" if table.base_url.is_none() || table.model.is_none() => {
+            bail!("Give the server's address and the model's name.")
+        }
+        "custom" => {}
+        preset => {
+            let provider = serde_json::from_value(preset.into());
+            table.provider = Some(
+                provider
+                    .map_err(|_| anyhow!("There is no provider `{preset}`. See /v1/providers."))?,
+            );
+        }
+    }
+    Ok(())
+}
+
+#[async_trait]
+impl wakeful_engine::Models for Providers {
+    async fn complete(
+        &self,
+        name: &str,
+        prompt: &Prompt,
+        images: &ImageData,
+        on_fragment: &mut (dyn for<'a> FnMut(Fragment<'a>) + Send),
+    ) -> Result<Completion, Fault> {
+        self.current().complete(name, prompt, images, on_fragment).await
+    }
+}
