@@ -33,6 +33,8 @@ async function turnOn() {
   const { public_key } = await api.pushKey();
   // An older subscription may be for another server's key.
   await forgetSubscription();
+  // Without a worker, `ready` would wait for ever.
+  await navigator.serviceWorker.register("/sw.js");
   const { pushManager } = await navigator.serviceWorker.ready;
   const subscription = await pushManager
     .subscribe({ userVisibleOnly: true, applicationServerKey: public_key })

@@ -1,7 +1,7 @@
 // The first screen: a model that is proven to work, and then a first bot.
 
-import { api, type Bot, refreshBots } from "../api";
-import { Button, Icon, Notice } from "../ui";
+import { api, type Bot } from "../api";
+import { Button, Notice } from "../ui";
 import { MainModel } from "./MainModel";
 import { Section } from "./Section";
 import { useAction } from "./useAction";
@@ -14,17 +14,14 @@ export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {
     const [template] = await api.templates();
     const { name = "Assistant", avatar, instructions } = template ?? {};
     const bot = await api.addBot({ name, avatar, instructions, introduce: true });
-    await refreshBots();
     onDone(bot);
   }
 
   return (
-    <div className="first-run">
+    <main className="first-run">
       <div className="first-run-column">
         <div className="first-run-welcome">
-          <span className="empty-icon">
-            <Icon name="moon" size={30} />
-          </span>
+          <img src="/icon.svg" alt="" width="64" height="64" />
           <h1>Welcome to Wakeful</h1>
           <p className="muted">
             Your bots work while you are away, and text you when there is something to say. All they
@@ -44,6 +41,6 @@ export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {
           />
         </Section>
       </div>
-    </div>
+    </main>
   );
 }

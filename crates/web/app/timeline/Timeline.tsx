@@ -40,7 +40,9 @@ export default function Timeline({ conversationId, turnId, onClose }: Props) {
           {({ turn, steps }) => (
             <>
               <Totals turn={turn} steps={steps} />
-              {!turn.ended_at && <Notice>Still working. Steps appear as they happen.</Notice>}
+              {!turn.ended_at && (
+                <Notice>This turn is not over. Steps appear as they happen.</Notice>
+              )}
               {turn.exit && ENDINGS[turn.exit] && <Notice>{ENDINGS[turn.exit]}</Notice>}
               <ol className="steps" aria-label="Steps">
                 {steps.map((step, index) => (
