@@ -5,7 +5,7 @@ import type { paths } from "../../openapi";
 import { setConnection } from "./connection";
 import { away, refusal } from "./error";
 
-export const client: any = createClient<paths>();
+export const client = createClient<paths>();
 
 interface Outcome<T> {
   data?: T;
@@ -14,7 +14,7 @@ interface Outcome<T> {
 }
 
 /** The body of a successful answer. Throws an `ApiError` for any other. */
-export async function answer<T = any>(request: Promise<Outcome<T>>): Promise<T> {
+export async function answer<T>(request: Promise<Outcome<T>>): Promise<T> {
   const { data, error, response } = await request.catch(() => {
     throw away();
   });
@@ -25,7 +25,7 @@ export async function answer<T = any>(request: Promise<Outcome<T>>): Promise<T> 
   throw refusal(response.status, error);
 }
 
-export async function items<T = any>(request: Promise<Outcome<{ items: T[] }>>): Promise<T[]> {
+export async function items<T>(request: Promise<Outcome<{ items: T[] }>>): Promise<T[]> {
   return (await answer(request)).items;
 }
 

@@ -11,55 +11,47 @@ export const fileUrl = (id: string) => `/v1/files/${encodeURIComponent(id)}`;
 export const computerFileUrl = (path: string) => `/v1/computer/file?${query({ path })}`;
 
 export const api = {
-  bots: (): Promise<Api.Bot[]> => items(client.GET("/v1/bots")),
-  bot: (id: string): Promise<Api.Bot> => answer(client.GET("/v1/bots/{id}", at(id))),
-  addBot: (body: Api.NewBot): Promise<Api.Bot> => answer(client.POST("/v1/bots", { body })),
-  changeBot: (id: string, body: Api.BotChange): Promise<Api.Bot> =>
+  bots: () => items(client.GET("/v1/bots")),
+  bot: (id: string) => answer(client.GET("/v1/bots/{id}", at(id))),
+  addBot: (body: Api.NewBot) => answer(client.POST("/v1/bots", { body })),
+  changeBot: (id: string, body: Api.BotChange) =>
     answer(client.PATCH("/v1/bots/{id}", { ...at(id), body })),
-  removeBot: (id: string): Promise<unknown> => answer(client.DELETE("/v1/bots/{id}", at(id))),
-  templates: (): Promise<Api.Template[]> => items(client.GET("/v1/templates")),
+  removeBot: (id: string) => answer(client.DELETE("/v1/bots/{id}", at(id))),
+  templates: () => items(client.GET("/v1/templates")),
 
   // `id` is a conversation's.
-  conversation: (id: string): Promise<Api.Conversation> =>
-    answer(client.GET("/v1/conversations/{id}", at(id))),
-  messages: (
-    id: string,
-    range: { after?: number; limit?: number },
-  ): Promise<{ items: Api.Message[]; next?: string | null }> =>
+  conversation: (id: string) => answer(client.GET("/v1/conversations/{id}", at(id))),
+  messages: (id: string, range: { after?: number; limit?: number }) =>
     answer(client.GET("/v1/conversations/{id}/messages", asking(id, range))),
-  send: (id: string, body: Api.NewMessage): Promise<Api.Receipt> =>
+  send: (id: string, body: Api.NewMessage) =>
     answer(client.POST("/v1/conversations/{id}/messages", { ...at(id), body })),
-  react: (id: string, body: { id: string; seq: number; emoji: string }): Promise<Api.Receipt> =>
+  react: (id: string, body: { id: string; seq: number; emoji: string }) =>
     answer(client.POST("/v1/conversations/{id}/reactions", { ...at(id), body })),
-  markRead: (id: string, seq: number): Promise<unknown> =>
+  markRead: (id: string, seq: number) =>
     answer(client.POST("/v1/conversations/{id}/read", { ...at(id), body: { seq } })),
-  stop: (id: string): Promise<unknown> =>
-    answer(client.POST("/v1/conversations/{id}/stop", at(id))),
-  search: (id: string, q: string, limit?: number): Promise<Api.Message[]> =>
+  stop: (id: string) => answer(client.POST("/v1/conversations/{id}/stop", at(id))),
+  search: (id: string, q: string, limit?: number) =>
     items(client.GET("/v1/conversations/{id}/search", asking(id, { q, limit }))),
   attach: (id: string, name: string, file: Blob, transfer?: Transfer): Promise<Api.Attachment> =>
     upload("POST", `/v1/conversations/${id}/files?${query({ name })}`, file, transfer),
-  turns: (id: string, range: { after?: number; before?: number } = {}): Promise<Api.Turn[]> =>
+  turns: (id: string, range: { after?: number; before?: number } = {}) =>
     items(client.GET("/v1/conversations/{id}/turns", asking(id, range))),
-  timeline: (id: string, turn: number): Promise<Api.Timeline> =>
+  timeline: (id: string, turn: number) =>
     answer(client.GET("/v1/conversations/{id}/turns/{turn}", { params: { path: { id, turn } } })),
 
-  usage: (days: number): Promise<Api.Usage> =>
-    answer(client.GET("/v1/usage", { params: { query: { days } } })),
-  awake: (hours: number): Promise<Api.AwakeSpan[]> =>
-    items(client.GET("/v1/awake", { params: { query: { hours } } })),
-  preferences: (): Promise<Api.Preferences> => answer(client.GET("/v1/preferences")),
-  changePreferences: (body: Api.PreferencesChange): Promise<Api.Preferences> =>
+  usage: (days: number) => answer(client.GET("/v1/usage", { params: { query: { days } } })),
+  awake: (hours: number) => items(client.GET("/v1/awake", { params: { query: { hours } } })),
+  preferences: () => answer(client.GET("/v1/preferences")),
+  changePreferences: (body: Api.PreferencesChange) =>
     answer(client.PATCH("/v1/preferences", { body })),
 
-  models: (): Promise<Api.Model[]> => items(client.GET("/v1/models")),
-  providers: (): Promise<Api.Provider[]> => items(client.GET("/v1/providers")),
-  chooseModel: (body: Api.ModelChoice): Promise<Api.Proof> =>
-    answer(client.PUT("/v1/models/main", { body })),
-  testModel: (name: string): Promise<Api.Proof> =>
+  models: () => items(client.GET("/v1/models")),
+  providers: () => items(client.GET("/v1/providers")),
+  chooseModel: (body: Api.ModelChoice) => answer(client.PUT("/v1/models/main", { body })),
+  testModel: (name: string) =>
     answer(client.POST("/v1/models/{name}/test", { params: { path: { name } } })),
 
-  folder: (path: string): Promise<Api.Folder> =>
+  folder: (path: string) =>
     answer(client.GET("/v1/computer/files", { params: { query: { path } } })),
   computerFile: (path: string): Promise<Blob> => download(computerFileUrl(path)),
   putComputerFile: (
@@ -70,14 +62,13 @@ export const api = {
   ): Promise<unknown> =>
     upload("PUT", `${computerFileUrl(path)}&replace=${replace}`, file, transfer),
 
-  signIn: (code: string): Promise<Api.Device> =>
-    answer(client.POST("/v1/sessions", { body: { code } })),
-  signInLink: (): Promise<Api.SignInLink> => answer(client.POST("/v1/sign-in-links")),
-  devices: (): Promise<Api.Device[]> => items(client.GET("/v1/devices")),
+  signIn: (code: string) => answer(client.POST("/v1/sessions", { body: { code } })),
+  signInLink: () => answer(client.POST("/v1/sign-in-links")),
+  devices: () => items(client.GET("/v1/devices")),
   /** `current` serves as this device's id. */
-  signOut: (id: string): Promise<unknown> => answer(client.DELETE("/v1/devices/{id}", at(id))),
-  pushKey: (): Promise<{ public_key: string }> => answer(client.GET("/v1/push")),
-  subscribe: (body: PushSubscriptionJSON): Promise<unknown> =>
-    answer(client.PUT("/v1/devices/current/push", { body })),
-  unsubscribe: (): Promise<unknown> => answer(client.DELETE("/v1/devices/current/push")),
+  signOut: (id: string) => answer(client.DELETE("/v1/devices/{id}", at(id))),
+  pushKey: () => answer(client.GET("/v1/push")),
+  subscribe: (body: PushSubscriptionJSON) =>
+    answer(client.PUT("/v1/devices/current/push", { body: body as Api.PushSubscription })),
+  unsubscribe: () => answer(client.DELETE("/v1/devices/current/push")),
 };

@@ -32,6 +32,7 @@ export type SignInLink = Schemas["SignInLink"];
 export type Spending = Schemas["Spending"];
 export type Status = Schemas["Status"];
 export type Step = Schemas["Step"];
+export type PushSubscription = Schemas["PushSubscription"];
 export type Template = Schemas["Template"];
 export type Timeline = Schemas["Timeline"];
 export type Turn = Schemas["Turn"];

@@ -44,7 +44,9 @@ function Home() {
   const active = useBots().bots?.filter((bot) => !bot.archived);
   const only = active?.length === 1 ? active[0]?.id : undefined;
   useEffect(() => {
-    if (only) navigate(href.chat(only), { replace: true });
+    // The route may have moved on since this was drawn.
+    if (only && location.hash.length <= href.home.length)
+      navigate(href.chat(only), { replace: true });
   }, [only]);
   return (
     <>
