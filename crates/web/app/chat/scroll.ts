@@ -36,6 +36,11 @@ class Keeper {
     this.hold();
   };
 
+  /** Someone who unfolds a message wants to read on from there, not from its end. */
+  clicked = ({ target }: Event) => {
+    if ((target as Element).matches(".chat-link[aria-expanded]")) this.#thread.following = false;
+  };
+
   rendered(view: View) {
     this.#view = view;
     if (view.target && view.target !== this.#target) this.#goTo(view.target.to);
@@ -52,6 +57,7 @@ class Keeper {
       const shift = this.#anchor.row.offsetTop - this.#anchor.top;
       if (shift !== 0) list.scrollTop = this.#scrollTop + shift;
     }
+    if (this.#belowView() < 1) this.#thread.following = !hasNewer(this.#view);
     this.#remember();
     this.#onAway(hasNewer(this.#view) || this.#belowView() > FAR_FROM_BOTTOM_PX);
     this.#loadAhead();
@@ -120,11 +126,13 @@ export function useScroll(thread: Thread, view: View) {
     const sizes = new ResizeObserver(kept.hold);
     for (const each of [element, ...element.children]) sizes.observe(each);
     element.addEventListener("scroll", kept.scrolled, { passive: true });
+    element.addEventListener("click", kept.clicked);
     // Scroll events come once a frame, so look again just before the rows change.
     const unsubscribe = thread.subscribe(kept.scrolled);
     return () => {
       sizes.disconnect();
       element.removeEventListener("scroll", kept.scrolled);
+      element.removeEventListener("click", kept.clicked);
       unsubscribe();
     };
   }, [thread]);
