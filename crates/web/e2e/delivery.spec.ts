@@ -1,13 +1,17 @@
+import type { Bot } from "../app/api/shapes";
 import { box, button, list, openChat, preview, said, send } from "./chat";
 import { expect, expectAccessible, type Server, say, test } from "./harness";
-
-type Bot = Parameters<Server["messages"]>[0];
 
 async function received(server: Server, bot: Bot) {
   return (await server.messages(bot)).filter(({ role }) => role === "user").map(({ text }) => text);
 }
 
 test("two tabs stay in step, and send a shared outbox once", async ({ page, context, server }) => {
+  // As on plain http, where no lock keeps both tabs from sending.
+  await context.addInitScript(() => {
+    Reflect.deleteProperty(Navigator.prototype, "locks");
+    Reflect.deleteProperty(Crypto.prototype, "randomUUID");
+  });
   const bot = await openChat(page, server);
   const other = await context.newPage();
   await other.goto(page.url());
@@ -122,8 +126,10 @@ test("a refused message keeps its text, and can be retried, edited or discarded"
   await archive(true);
   await context.setOffline(false);
   await expect(list(page).getByRole("alert")).toHaveText(Array(3).fill(/Not sent\. .*archived/));
-  await archive(false);
   await page.reload();
+  await expect(list(page).getByRole("alert")).toHaveCount(3);
+  await archive(false);
+  await expect(box(page)).toBeVisible();
   await expect(said(page)).toHaveText(["Again", "Reworded", "Dropped"]);
   await expectAccessible(page);
 

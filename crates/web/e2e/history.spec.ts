@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { button, list, row, said } from "./chat";
+import type { Bot } from "../app/api/shapes";
+import { button, list, openChat, row, said } from "./chat";
 import { expect, type Server, test } from "./harness";
 
 const SEED = `
@@ -18,8 +19,8 @@ with sqlite3.connect(path) as db:
     db.execute("UPDATE conversations SET message_seq = ?, read_seq = ? WHERE id = ?", (count, read, id))
 `;
 
-async function botWithHistory(server: Server, count: number, read = count) {
-  const bot = await server.addBot("Scout");
+/** Fills an empty conversation behind the server's back, since the API would take minutes. */
+async function giveHistory(server: Server, bot: Bot, count: number, read = count) {
   await server.kill();
   execFileSync("python3", [
     "-c",
@@ -30,7 +31,6 @@ async function botWithHistory(server: Server, count: number, read = count) {
     `${read}`,
   ]);
   await server.start();
-  return bot;
 }
 
 /** Scrolls to one end, waits for the next page, and gives how far a row in sight was moved by it. */
@@ -51,7 +51,8 @@ test("100,000 messages open with few requests, and scroll both ways in a bounded
   page,
   server,
 }) => {
-  const bot = await botWithHistory(server, 100_000);
+  const bot = await server.addBot("Scout");
+  await giveHistory(server, bot, 100_000);
   let pages = 0;
   page.on("request", (request) => request.url().includes("/messages?") && pages++);
   await server.open(page, bot);
@@ -82,7 +83,8 @@ test("a chat opens at the first unread message, and follows news only from the b
   page,
   server,
 }) => {
-  const bot = await botWithHistory(server, 300, 240);
+  const bot = await server.addBot("Scout");
+  await giveHistory(server, bot, 300, 240);
   await server.open(page, bot);
   const divider = list(page).getByText("New", { exact: true });
   await expect(divider).toBeInViewport();
@@ -94,4 +96,10 @@ test("a chat opens at the first unread message, and follows news only from the b
   await button(page, "Jump to latest").click();
   await server.send(bot, "Two");
   await expect(row(page, "You said: Two")).toBeInViewport({ ratio: 1 });
+});
+
+test("a chat that has missed a great deal loads afresh at the end", async ({ page, server }) => {
+  await giveHistory(server, await openChat(page, server), 5000);
+  await expect(row(page, "Note 5000")).toBeInViewport();
+  expect(await said(page).count()).toBeLessThanOrEqual(160);
 });

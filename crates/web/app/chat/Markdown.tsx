@@ -7,6 +7,9 @@ import { useCopy } from "./copy";
 import { decode, lex } from "./lex";
 import "./Markdown.css";
 
+/** A table's cell of up to this many characters stays on one line. */
+const SHORT_CELL = 16;
+
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   const tokens = lex(text);
   return (
@@ -113,10 +116,13 @@ function Code({ code, language }: { code: string; language?: string }) {
 function Table({ table }: { table: Tokens.Table }) {
   const row = (tag: "th" | "td", cells: Tokens.TableCell[]) => (
     <tr>
-      {each(cells, ({ tokens, align }) =>
+      {each(cells, ({ text, tokens, align }) =>
         createElement(
           tokens.length > 0 ? tag : "td",
-          { style: { textAlign: align ?? undefined } },
+          {
+            className: text.length <= SHORT_CELL ? "markdown-short" : undefined,
+            style: { textAlign: align ?? undefined },
+          },
           all(tokens),
         ),
       )}

@@ -1,6 +1,6 @@
 // The conversation as rows: dividers, messages, quiet lines, the reply that is coming, and the outbox.
 
-import type { KeyboardEvent, ReactNode } from "react";
+import { type KeyboardEvent, memo, type ReactNode } from "react";
 import type { Bot, Message } from "../api";
 import { Avatar, Button, formatDay, Spinner } from "../ui";
 import type { Actions } from "./actions";
@@ -25,7 +25,13 @@ interface Props {
   actions: Actions;
 }
 
-export function MessageList({ bot, thread, view, unsent, actions }: Props) {
+export const MessageList = memo(function MessageList({
+  bot,
+  thread,
+  view,
+  unsent,
+  actions,
+}: Props) {
   const { list, away } = useScroll(thread, view);
   const letters = unsent.filter((letter) => letter.reactsTo === undefined || letter.refusal);
   const atEnd = !hasNewer(view);
@@ -86,7 +92,7 @@ export function MessageList({ bot, thread, view, unsent, actions }: Props) {
       </div>
     </div>
   );
-}
+});
 
 function rows(view: View, unsent: Unsent[], actions: Actions) {
   const shown = view.messages.filter((message) => !isReaction(message));

@@ -77,7 +77,9 @@ export const MessageRow = memo(function MessageRow({
           <Attachments files={message.files} />
         </div>
         {(pointed || focused) && role !== "system" && (
-          <Tools message={message} mine={mine} react={react} actions={actions} />
+          <div className="message-rail">
+            <Tools message={message} mine={mine} react={react} actions={actions} />
+          </div>
         )}
       </div>
       {(mine || theirs) && (

@@ -4,6 +4,7 @@ import { useEffect, useRef, useState } from "react";
 import { api, type Message, useResource } from "../api";
 import { Empty, formatDateTime, Input, Notice, Sheet, Spinner } from "../ui";
 import type { Actions } from "./actions";
+import { unmarked } from "./lex";
 import "./Search.css";
 
 const MOST_RESULTS = 50;
@@ -72,8 +73,7 @@ export default function Search({ conversationId, nameOf, onPick, onClose }: Prop
 function excerpt(message: Message, query: string) {
   const words = query.match(/[\p{L}\p{M}\p{N}]+/gu)?.sort((a, b) => b.length - a.length) ?? [];
   const pattern = new RegExp(`(${words.join("|") || "(?!)"})`, "iu");
-  const text =
-    message.text.replace(/\*\*|`+/g, "") || message.files.map((file) => file.name).join(", ");
+  const text = unmarked(message.text) || message.files.map((file) => file.name).join(", ");
   const from = Math.max(0, text.search(pattern) - 50);
   const part = text.slice(from, from + 180).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
   const pieces = `${from > 0 ? "…" : ""}${part}${from + 180 < text.length ? "…" : ""}`.split(

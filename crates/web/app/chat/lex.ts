@@ -70,9 +70,16 @@ export function decode(text: string): string {
   });
 }
 
-/** Markdown as one line without its commonest marks, for quotes and announcements. */
+/** Markdown as one line, without its commonest marks. */
+export function unmarked(text: string): string {
+  return text
+    .replace(/^```.*|\*\*|`+|^#{1,6} |^\|[-|: ]*$|^\||\|$/gm, "")
+    .replace(/\s+/g, " ")
+    .trim();
+}
+
+/** The start of a message, for quotes and announcements. */
 export function gist(text: string, length = 200): string {
-  const start = text.slice(0, length * 2).replace(/\*\*|`+|^#+ |^[-|: ]{3,}$/gm, "");
-  const letters = [...start.replace(/\s+/g, " ").trim()];
+  const letters = [...unmarked(text.slice(0, length * 2))];
   return letters.slice(0, length).join("") + (letters.length > length ? "…" : "");
 }

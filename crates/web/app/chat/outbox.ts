@@ -125,6 +125,10 @@ async function drain(conversationId: string) {
       failures = 0;
       await save(letter.id, { seq: seq ?? 0, delay: undefined });
     } catch (error) {
+      if (await isGone(conversationId, error)) {
+        await discard(letter.id);
+        continue;
+      }
       const server = error instanceof ApiError && error.kind === "refused";
       if (server && error.status < 500 && ![408, 429].includes(error.status)) {
         await save(letter.id, { refusal: error.message, delay: undefined, progress: undefined });
@@ -134,6 +138,12 @@ async function drain(conversationId: string) {
       return note(letter.id, { delay: { reason: explain(error), server }, progress: undefined });
     }
   }
+}
+
+/** Whether the bot was deleted, which leaves no chat to show a refusal in. */
+async function isGone(conversationId: string, error: unknown) {
+  const notFound = (error: unknown) => error instanceof ApiError && error.status === 404;
+  return notFound(error) && api.conversation(conversationId).then(() => false, notFound);
 }
 
 async function deliver({ id, conversationId, text, files = [], ...letter }: Unsent) {
