@@ -98,7 +98,7 @@ test("files are uploaded by button and by drop, and replaced only on a yes", asy
   await page.keyboard.press("Escape");
   const dataTransfer = await page.evaluateHandle(() => {
     const dropped = new DataTransfer();
-    dropped.items.add(new File([new Uint8Array(51 * 1024 * 1024)], "huge.bin"));
+    dropped.items.add(new File([new Uint8Array(50_000_001)], "huge.bin"));
     dropped.items.add(new File(["by drop"], "dropped.txt"));
     return dropped;
   });

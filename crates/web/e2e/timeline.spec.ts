@@ -32,3 +32,26 @@ test("a turn's timeline follows it live, and shows each step's arguments and out
   await page.keyboard.press("Escape");
   await expect(sheet).toBeHidden();
 });
+
+test("a turn of hundreds of steps lists them all, with pictures and failures", async ({
+  page,
+  server,
+}) => {
+  const bot = await server.addBot("Scout");
+  await server.open(page, bot);
+  const picture = await page.screenshot({ clip: { x: 0, y: 0, width: 64, height: 48 } });
+  await server.request("PUT", "/v1/computer/file?path=seen.png", picture);
+  const reads = Array.from({ length: 10 }, (_, reply) => ({
+    calls: Array.from({ length: 30 }, (_, index) => ({
+      tool: "read_file",
+      arguments: { path: `missing-${reply}-${index}` },
+    })),
+  }));
+  await server.send(bot, script(...reads, call("read_file", { path: "seen.png" }), say("Read.")));
+  await page.locator(".quiet-line").click();
+
+  const steps = page.getByRole("list", { name: "Steps" }).getByRole("listitem");
+  await expect(steps.filter({ hasText: "Failed" })).toHaveCount(300, { timeout: 90_000 });
+  await steps.getByText("seen.png").click();
+  await expect(steps.getByRole("img")).toHaveJSProperty("naturalWidth", 64);
+});

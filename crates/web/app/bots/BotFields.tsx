@@ -68,7 +68,11 @@ export function BotFields({ traits, onChange }: Props) {
         />
       </Field>
       <Field label="Model" hint="Change the main one in Settings, and add others in wakeful.toml.">
-        <Select value={traits.model} onChange={(event) => onChange({ model: event.target.value })}>
+        <Select
+          className="bot-model"
+          value={traits.model}
+          onChange={(event) => onChange({ model: event.target.value })}
+        >
           {!models.some(({ name }) => name === traits.model) && <option>{traits.model}</option>}
           {models.map(({ name, description }) => (
             <option key={name} value={name}>

@@ -4,7 +4,7 @@ import { useState } from "react";
 import { api, refreshBots, type Template, useBots, useResource } from "../api";
 import { Choices } from "../setup/Choices";
 import { Loaded } from "../setup/Loaded";
-import { Row, Section, Stack } from "../setup/Section";
+import { Section, Stack } from "../setup/Section";
 import { useAction } from "../setup/useAction";
 import { Avatar, Button, href, Notice, navigate, Page } from "../ui";
 import { BotFields, type Traits } from "./BotFields";
@@ -69,13 +69,13 @@ function NewBotForm({ templates }: { templates: Template[] }) {
       </div>
       <Section title="Make it yours">
         <BotFields traits={traits} onChange={(change) => setTyped({ ...typed, ...change })} />
-        {error && <Notice tone="danger">{error}</Notice>}
-        <Row>
-          <Button type="submit" variant="primary" busy={busy}>
-            Create bot
-          </Button>
-        </Row>
       </Section>
+      <div className="bot-create">
+        {error && <Notice tone="danger">{error}</Notice>}
+        <Button type="submit" variant="primary" busy={busy}>
+          Create bot
+        </Button>
+      </div>
     </Stack>
   );
 }

@@ -1,7 +1,7 @@
 // How a file is shown, going by its name. Whatever is not listed is text, or nothing, never a page.
 
 /** The most that the server moves in either direction. */
-export const MOST_BYTES = 50 * 1024 * 1024;
+export const MOST_BYTES = 50_000_000;
 
 const PICTURES = ["avif", "bmp", "gif", "ico", "jpeg", "jpg", "png", "svg", "webp"];
 

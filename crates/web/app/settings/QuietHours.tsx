@@ -33,7 +33,7 @@ export function QuietHours({ saved, onSaved }: { saved: Hours; onSaved: () => Pr
     <Stack onSubmit={() => run(submit)}>
       <Switch
         label="Quiet hours"
-        hint="No device is notified. Bots keep working, and their messages wait in the app."
+        hint="Bots keep working, and notifications wait until the hours end."
         checked={saved.enabled}
         onChange={(enabled) => run(() => save({ ...saved, enabled }))}
       />

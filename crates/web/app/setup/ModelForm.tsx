@@ -60,13 +60,13 @@ function ProviderForm({ provider, onChosen, onCancel }: Props & { provider: Prov
   return (
     <Stack onSubmit={() => run(connect)}>
       <p className="muted">{provider.note}</p>
-      {custom && (
-        <Field label="Address">
+      {(custom || provider.id === "ollama") && (
+        <Field label="Address" hint={!custom && "Only if it runs on another machine or port."}>
           <Input
             {...VERBATIM}
-            required
+            required={custom}
             inputMode="url"
-            placeholder="http://127.0.0.1:8080/v1"
+            placeholder={custom ? "http://127.0.0.1:8080/v1" : "http://127.0.0.1:11434"}
             value={address}
             onChange={(event) => setAddress(event.target.value)}
           />

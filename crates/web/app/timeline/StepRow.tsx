@@ -65,7 +65,8 @@ export function StepRow({ step }: { step: Step }) {
           </span>
           <span className="step-words">
             <span className="step-title">
-              {step.title} <span className="step-state">{STATES[step.state]}</span>
+              {step.kind === "model" ? `Model (${step.title})` : step.title}{" "}
+              <span className="step-state">{STATES[step.state]}</span>
             </span>
             {gist && <span className="step-gist truncate">{gist}</span>}
           </span>
