@@ -13,18 +13,9 @@ pub struct Home(PathBuf);
 
 impl Home {
     pub fn find() -> Result<Self> {
-        let data = || {
-            let usual = if cfg!(target_os = "macos") {
-                "Library/Application Support"
-            } else {
-                ".local/share"
-            };
-            variable("XDG_DATA_HOME")
-                .map(PathBuf::from)
-                .or_else(|| Some(std::env::home_dir()?.join(usual)))
-        };
-        let path =
-            variable("WAKEFUL_HOME").map(PathBuf::from).or_else(|| Some(data()?.join("wakeful")));
+        let path = variable("WAKEFUL_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(data_folder()?.join("wakeful")));
         let path = path.context("There is no home folder to keep data in. Set WAKEFUL_HOME.")?;
         Ok(Self(std::path::absolute(path)?))
     }
@@ -127,6 +118,13 @@ impl Home {
         }
         write_private(&self.0.join(name), format!("{line}\n").as_bytes())
     }
+}
+
+/// Where this system keeps a user's data.
+pub fn data_folder() -> Option<PathBuf> {
+    let usual =
+        if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+    variable("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(usual)))
 }
 
 /// An environment variable, if it is set to anything.

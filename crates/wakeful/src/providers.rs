@@ -105,7 +105,13 @@ async fn find(
     if let Some(choice) = choice {
         apply(choice, tables.entry(MAIN_MODEL.to_owned()).or_default())?;
     }
-    Ok(Models::load(tables, home, &home::variable).await?)
+    // Where `make run` installs llama.cpp, so that it is found however the server is started.
+    let llama = home::data_folder().unwrap_or_default().join("wakeful-llama.cpp/env/bin");
+    let variable = |name: &str| match name {
+        "PATH" => Some(format!("{}:{}", home::variable(name).unwrap_or_default(), llama.display())),
+        _ => home::variable(name),
+    };
+    Ok(Models::load(tables, home, &variable).await?)
 }
 
 /// The table's other keys, such as `effort`, still count.

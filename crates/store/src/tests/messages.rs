@@ -87,8 +87,8 @@ on_both! {
         t.commit(&fence, step(1, [sent("Hi"), reaction("👍")])).await.unwrap();
 
         let messages = t.messages(0, 10).await;
-        let targets: Vec<_> = messages.iter().map(|message| message.reacts_to.as_deref()).collect();
-        assert_eq!(targets, [None, None, None, None, Some("new")]);
+        let targets: Vec<_> = messages.iter().map(|message| message.reacts_to).collect();
+        assert_eq!(targets, [None, None, None, None, Some(3)]);
     }
 
     async fn messages_come_a_page_at_a_time(t: Home) {

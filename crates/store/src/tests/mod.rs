@@ -21,6 +21,7 @@ macro_rules! on_both {
     )+};
 }
 
+mod app;
 mod bots;
 mod inbox;
 mod messages;

@@ -50,7 +50,9 @@ async fn a_file_that_is_no_database_is_named_and_left_as_it_is() {
 /// A job that adds a user, and then ends as it is told.
 fn add_user(name: String, end: Result<()>) -> Job {
     sql::pack(move |sql| async move {
-        sql.run("INSERT INTO users VALUES ($1, '', 0)", &[&name]).await.and(end)
+        sql.run("INSERT INTO users (id, name, created_at) VALUES ($1, '', 0)", &[&name])
+            .await
+            .and(end)
     })
 }
 

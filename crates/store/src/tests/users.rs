@@ -4,7 +4,11 @@ use super::*;
 
 async fn stranger(t: &Home) -> UserId {
     let later = NOW.0 + 1;
-    t.place.sql(&format!("INSERT INTO users VALUES ('user_2', 'guest', {later})")).await;
+    t.place
+        .sql(&format!(
+            "INSERT INTO users (id, name, created_at) VALUES ('user_2', 'guest', {later})"
+        ))
+        .await;
     UserId::mint(2)
 }
 
@@ -69,7 +73,14 @@ on_both! {
     async fn every_row_carries_its_user(t: Home) {
         t.accept(message("1", "Hello")).await.unwrap();
         t.add_file(photo()).await.unwrap();
-        t.commit(&t.claim().await, step(0, [replied(70), sent("Hi")])).await.unwrap();
+        let events = [Event::TurnStarted { for_owner: true }, replied(70), sent("Hi")];
+        t.commit(&t.claim().await, step(0, events)).await.unwrap();
+        for code in [1, 2] {
+            t.store.add_sign_in_code(&t.user, vec![code], Time(0), NOW).await.unwrap();
+        }
+        t.store.sign_in(vec![1], vec![], String::new(), Time(0)).await.unwrap();
+        t.store.set_secret(&t.user, "key", vec![]).await.unwrap();
+        t.store.note_computer(&t.user, true, NOW).await.unwrap();
 
         let list = match t.place.folder {
             Some(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",

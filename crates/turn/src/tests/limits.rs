@@ -88,7 +88,7 @@ fn the_cap_lifts_at_the_owners_midnight_also_when_the_clocks_change() {
         scene.say("hello");
         scene.restart();
         assert_eq!((scene.asking(), scene.wake_at), (None, Some(time(midnight))));
-        assert_eq!(scene.times_told("daily_spend"), 1);
+        assert_eq!(scene.times_told("raise the cap"), 1);
 
         let today = scene.setup.day(scene.now);
         assert_eq!(scene.setup.day(Time(time(midnight).0 - 1)), today);

@@ -67,6 +67,10 @@ async fn find(path: &str, takes_gzip: bool) -> Option<Response> {
                 .into_response(),
         );
     }
-    let _ = takes_gzip;
-    None
+    let asset = wakeful_web::asset(path)?;
+    let media_type = [(header::CONTENT_TYPE, asset.media_type)];
+    Some(match asset.gzip.filter(|_| takes_gzip) {
+        Some(gzip) => (media_type, [(header::CONTENT_ENCODING, "gzip")], gzip).into_response(),
+        None => (media_type, asset.bytes).into_response(),
+    })
 }

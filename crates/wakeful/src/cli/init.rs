@@ -37,12 +37,6 @@ pub fn run(home: &Home, arguments: &Arguments) -> Result<()> {
     if arguments.local {
         let has_main = Settings::load(home)?.models.contains_key(wakeful_turn::MAIN_MODEL);
         text = format!("{}\n\n[models.main]\napi = \"local\"\n", text.trim_end());
-        // Later starts, such as systemd's, may not have the PATH that it is on now.
-        let search = std::env::var_os("PATH").unwrap_or_default();
-        let mut programs = std::env::split_paths(&search).map(|folder| folder.join("llama-server"));
-        if let Some(program) = programs.find(|program| program.is_absolute() && program.is_file()) {
-            text += &format!("program = {}\n", toml::Value::from(&*program.to_string_lossy()));
-        }
         ensure!(
             !has_main && Settings::parse(&text).is_ok(),
             "{} already has [models.main]. Set `api = \"local\"` there.",

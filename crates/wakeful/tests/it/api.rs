@@ -17,8 +17,11 @@ async fn every_route_under_v1_is_described_and_needs_the_token() {
     let (_, document) = Api::answer(without_token(Method::GET, "/openapi.json")).await;
 
     let mut routes = 0;
-    for (path, methods) in
-        document["paths"].as_object().unwrap().iter().filter(|(path, _)| path.starts_with("/v1"))
+    for (path, methods) in document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(path, _)| path.starts_with("/v1") && *path != "/v1/sessions")
     {
         for method in methods.as_object().unwrap().keys() {
             let request = || without_token(method.to_uppercase().parse().unwrap(), path);
@@ -32,7 +35,12 @@ async fn every_route_under_v1_is_described_and_needs_the_token() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 16);
+    assert!(routes > 30);
+    let kept: Value = serde_json::from_str(include_str!("../../../web/openapi.json")).unwrap();
+    assert!(
+        document == kept,
+        "save GET /openapi.json as crates/web/openapi.json, which the app's types come from"
+    );
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         let pointer = reference.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer}");

@@ -97,7 +97,7 @@ async fn files_pictures_and_reactions_pass_both_ways() {
         model.assert_well_behaved();
 
         let messages = ada.messages_after(0).await;
-        assert_eq!((&messages[0]["files"][0], &messages[1]["reacts_to"]), (&file, &json!("mine")));
+        assert_eq!((&messages[0]["files"][0], &messages[1]["reacts_to"]), (&file, &json!(1)));
         let id = messages[2]["files"][0]["id"].as_str().unwrap();
         let download =
             server.api.request(Method::GET, &format!("/v1/files/{id}")).send().await.unwrap();

@@ -2,11 +2,13 @@
 #![cfg(test)]
 
 mod api;
+mod browsers;
 mod chat;
 mod commands;
 mod computer;
 mod crashes;
 mod limits;
+mod messenger;
 mod real_model;
 mod replies;
 mod turns;
