@@ -1,8 +1,8 @@
 // What makes a bot: its name, avatar, instructions and model.
 
 import { api, type Bot, useResource } from "../api";
-import { Row } from "../setup/Section";
 import { Avatar, Field, Input, Select, Textarea } from "../ui";
+import { Row } from "../ui/Section";
 import "./bots.css";
 
 export type Traits = Pick<Bot, "name" | "avatar" | "instructions" | "model">;

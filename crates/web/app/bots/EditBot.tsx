@@ -2,9 +2,9 @@
 
 import { useState } from "react";
 import { api, type Bot, refreshBots } from "../api";
-import { Row, Section, Stack } from "../setup/Section";
-import { useAction } from "../setup/useAction";
 import { Button, confirm, goBack, href, Notice, navigate, Page } from "../ui";
+import { Row, Section, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 import { BotFields, type Traits } from "./BotFields";
 
 export default function EditBot({ bot }: { bot: Bot }) {

@@ -2,11 +2,11 @@
 
 import { useState } from "react";
 import { api, refreshBots, type Template, useBots, useResource } from "../api";
-import { Choices } from "../setup/Choices";
-import { Loaded } from "../setup/Loaded";
-import { Section, Stack } from "../setup/Section";
-import { useAction } from "../setup/useAction";
 import { Avatar, Button, href, Notice, navigate, Page } from "../ui";
+import { Choices } from "../ui/Choices";
+import { Loaded } from "../ui/Loaded";
+import { Section, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 import { BotFields, type Traits } from "./BotFields";
 
 const BLANK: Template = {

@@ -12,7 +12,7 @@ export async function admit(offered: File[], held: number) {
   for (const file of offered) {
     if (held + files.length >= MOST_FILES) {
       reasons.add(`A message takes ${MOST_FILES} files. Send the rest in another.`);
-    } else if (file.size > MOST_MEGABYTES << 20) {
+    } else if (file.size > MOST_MEGABYTES * 1e6) {
       reasons.add(
         `${file.name} is over the limit of ${MOST_MEGABYTES} MB. Compress it or split it.`,
       );

@@ -2,8 +2,8 @@
 
 import { type DragEvent, useRef, useState } from "react";
 import { api, computerFileUrl, type Folder, type FolderEntry, useResource } from "../api";
-import { Loaded } from "../setup/Loaded";
 import { Button, Empty, formatSize, formatWhen, href, Icon, IconButton, Notice, Page } from "../ui";
+import { Loaded } from "../ui/Loaded";
 import { isPicture, MOST_BYTES, within } from "./kind";
 import { Preview } from "./Preview";
 import { useUploads } from "./useUploads";

@@ -3,9 +3,9 @@
 import { useEffect, useState } from "react";
 import { api, computerFileUrl, explain, type FolderEntry } from "../api";
 import { Markdown } from "../chat/Markdown";
-import { Stack } from "../setup/Section";
-import { LongText } from "../timeline/LongText";
 import { Button, Empty, formatDateTime, formatSize, Notice, Sheet, Spinner } from "../ui";
+import { LongText } from "../ui/LongText";
+import { Stack } from "../ui/Section";
 import { isMarkdown, isPicture, MOST_BYTES, playableType } from "./kind";
 
 const MOST_TEXT_BYTES = 5_000_000;

@@ -2,10 +2,10 @@
 
 import { useRef, useState } from "react";
 import { api, type Device, type Resource, type SignInLink } from "../api";
-import { Loaded } from "../setup/Loaded";
-import { Row, Stack } from "../setup/Section";
-import { useAction } from "../setup/useAction";
 import { Button, confirm, Dialog, Field, formatTime, formatWhen, Input, Notice } from "../ui";
+import { Loaded } from "../ui/Loaded";
+import { Row, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 
 function describe({ current, push, last_seen_at }: Device): string {
   const seen = current ? "This device" : `Last seen ${formatWhen(last_seen_at)}`;

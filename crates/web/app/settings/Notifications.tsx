@@ -1,8 +1,8 @@
 // Turns Web Push on or off for this device, or says what stands in its way.
 
 import { api, type Device, explain, type Resource } from "../api";
-import { useAction } from "../setup/useAction";
 import { Notice, Switch } from "../ui";
+import { useAction } from "../ui/useAction";
 
 function obstacle(): string | undefined {
   if (!isSecureContext) {

@@ -2,9 +2,9 @@
 
 import { useState } from "react";
 import { api, type Preferences } from "../api";
-import { Row, Stack } from "../setup/Section";
-import { useAction } from "../setup/useAction";
 import { Button, Field, Input, Notice, Select, Switch } from "../ui";
+import { Row, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 
 type Hours = Preferences["quiet_hours"];
 

@@ -2,11 +2,11 @@
 
 import { useState } from "react";
 import { api, useResource } from "../api";
-import { Choices } from "../setup/Choices";
-import { Loaded } from "../setup/Loaded";
 import { MainModel } from "../setup/MainModel";
-import { Section } from "../setup/Section";
 import { getTheme, Page, setTheme, type Theme } from "../ui";
+import { Choices } from "../ui/Choices";
+import { Loaded } from "../ui/Loaded";
+import { Section } from "../ui/Section";
 import { Devices } from "./Devices";
 import { Notifications } from "./Notifications";
 import { QuietHours } from "./QuietHours";

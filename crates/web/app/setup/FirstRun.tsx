@@ -2,9 +2,9 @@
 
 import { api, type Bot } from "../api";
 import { Button, Notice } from "../ui";
+import { Section } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 import { MainModel } from "./MainModel";
-import { Section } from "./Section";
-import { useAction } from "./useAction";
 import "./FirstRun.css";
 
 export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {

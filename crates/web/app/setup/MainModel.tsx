@@ -3,9 +3,9 @@
 import { type ReactNode, useCallback, useEffect, useRef, useState } from "react";
 import { api, explain, type Model, type Proof, useResource } from "../api";
 import { Button, formatSize, Notice, Spinner } from "../ui";
-import { Loaded } from "./Loaded";
+import { Loaded } from "../ui/Loaded";
+import { Row, Stack } from "../ui/Section";
 import { ModelForm } from "./ModelForm";
-import { Row, Stack } from "./Section";
 import "./MainModel.css";
 
 const POLL_MS = 1000;

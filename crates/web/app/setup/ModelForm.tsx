@@ -3,10 +3,10 @@
 import { useState } from "react";
 import { api, type Proof, type Provider, useResource } from "../api";
 import { Button, Field, Input, Notice } from "../ui";
-import { Choices } from "./Choices";
-import { Loaded } from "./Loaded";
-import { Row, Stack } from "./Section";
-import { useAction } from "./useAction";
+import { Choices } from "../ui/Choices";
+import { Loaded } from "../ui/Loaded";
+import { Row, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 
 interface Props {
   onChosen: (proof: Proof) => Promise<void>;

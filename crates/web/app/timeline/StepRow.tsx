@@ -3,9 +3,9 @@
 import { useMemo, useState } from "react";
 import { fileUrl, type Step } from "../api";
 import { formatDateTime, formatDuration, formatMoney, formatTokens, Icon } from "../ui";
-import { formatCacheShare } from "./Figures";
-import { LongText } from "./LongText";
-import { useNow } from "./useNow";
+import { formatCacheShare } from "../ui/Figures";
+import { LongText } from "../ui/LongText";
+import { useNow } from "../ui/useNow";
 
 const ICONS = { model: "chat", call: "terminal", note: "info" } as const;
 

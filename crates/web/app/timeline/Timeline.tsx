@@ -1,12 +1,12 @@
 // What a bot did in one turn: the totals, and every step. It follows a turn that is still running.
 
 import { api, type Timeline as Steps, type Turn, useResource } from "../api";
-import { Loaded } from "../setup/Loaded";
-import { Stack } from "../setup/Section";
 import { formatDuration, formatMoney, formatTokens, Notice, Sheet } from "../ui";
-import { Figures, formatCacheShare } from "./Figures";
+import { Figures, formatCacheShare } from "../ui/Figures";
+import { Loaded } from "../ui/Loaded";
+import { Stack } from "../ui/Section";
+import { useNow } from "../ui/useNow";
 import { StepRow } from "./StepRow";
-import { useNow } from "./useNow";
 import "./Timeline.css";
 
 const ENDINGS: Record<NonNullable<Turn["exit"]>, string> = {

@@ -1,4 +1,5 @@
 // The design system. Screens are built from these, and from the tokens in tokens.css.
+// The pieces that only panels use are imported by their own names, and stay out of the first load.
 
 import "./tokens.css";
 import "./base.css";

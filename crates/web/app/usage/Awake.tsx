@@ -2,11 +2,11 @@
 
 import { useState } from "react";
 import { type AwakeSpan, api, type Bot, useResource } from "../api";
-import { Choices } from "../setup/Choices";
-import { Loaded } from "../setup/Loaded";
-import { Section } from "../setup/Section";
-import { useNow } from "../timeline/useNow";
 import { formatDay, formatDuration, formatTime, formatWhen } from "../ui";
+import { Choices } from "../ui/Choices";
+import { Loaded } from "../ui/Loaded";
+import { Section } from "../ui/Section";
+import { useNow } from "../ui/useNow";
 
 const HOUR_MS = 3_600_000;
 const PERIODS: [hours: number, name: string][] = [

@@ -2,10 +2,10 @@
 
 import { useState } from "react";
 import { api, useResource } from "../api";
-import { Loaded } from "../setup/Loaded";
-import { Row, Section, Stack } from "../setup/Section";
-import { useAction } from "../setup/useAction";
 import { Button, Field, formatMoney, Input, Notice } from "../ui";
+import { Loaded } from "../ui/Loaded";
+import { Row, Section, Stack } from "../ui/Section";
+import { useAction } from "../ui/useAction";
 
 export function Cap({ spent }: { spent: number }) {
   const preferences = useResource("preferences", api.preferences);

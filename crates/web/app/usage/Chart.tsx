@@ -1,8 +1,8 @@
 // Spending as a bar for each day, stacked by bot, and the same as a table.
 
 import type { Bot, Spending, Usage } from "../api";
-import { Figures, formatCacheShare } from "../timeline/Figures";
 import { Empty, formatMoney, formatTokens } from "../ui";
+import { Figures, formatCacheShare } from "../ui/Figures";
 
 export type Measure = "cost" | "tokens";
 

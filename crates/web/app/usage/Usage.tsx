@@ -2,10 +2,10 @@
 
 import { useState } from "react";
 import { api, useBots, useResource } from "../api";
-import { Choices } from "../setup/Choices";
-import { Loaded } from "../setup/Loaded";
-import { Section } from "../setup/Section";
 import { Page } from "../ui";
+import { Choices } from "../ui/Choices";
+import { Loaded } from "../ui/Loaded";
+import { Section } from "../ui/Section";
 import { Awake } from "./Awake";
 import { Cap } from "./Cap";
 import { Chart, type Measure } from "./Chart";

@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import type { Resource } from "../api";
-import { Button, Notice, Spinner } from "../ui";
+import { Button, Notice, Spinner } from ".";
 
 interface Props<T> {
   from: Resource<T>;

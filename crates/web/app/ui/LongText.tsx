@@ -1,7 +1,7 @@
 // Plain text that may be huge: its start at first, and more on request.
 
 import { useState } from "react";
-import { Button } from "../ui";
+import { Button } from ".";
 import "./LongText.css";
 
 /** Each request shows this many times as much. */
