@@ -105,6 +105,11 @@ impl Models {
         self.0.iter().map(info).collect()
     }
 
+    /// What the model is called, and where it runs.
+    pub fn label(&self, name: &str) -> Option<String> {
+        self.0.get(name).map(Model::label)
+    }
+
     /// One line that says what the model is, where it runs and how it was found.
     pub fn describe(&self, name: &str) -> Option<String> {
         self.0.get(name).map(Model::describe)

@@ -186,14 +186,18 @@ impl Model {
         format!("{}/{}", self.api.name(), self.id)
     }
 
-    pub fn describe(&self) -> String {
+    pub fn label(&self) -> String {
         let place = match &self.place {
             Place::Remote(endpoint) => format!("at {}", endpoint.host()),
             Place::Keyless { url, .. } => format!("at {}", http::host(url)),
             Place::Local(_) => "on this machine".to_owned(),
         };
-        let Self { id, context, found_by, .. } = self;
-        format!("{id} {place} ({}, {context} tokens), from {found_by}", self.api.name())
+        format!("{} {place}", self.id)
+    }
+
+    pub fn describe(&self) -> String {
+        let Self { context, found_by, .. } = self;
+        format!("{} ({}, {context} tokens), from {found_by}", self.label(), self.api.name())
     }
 
     pub fn local(&self) -> Option<&local::Server> {

@@ -18,7 +18,7 @@ const MAX_CHOICE_BYTES: usize = 10_000;
 pub async fn list(State(app): Shared) -> Json<List<Model>> {
     let models = app.providers.current();
     let shape = |name: String| Model {
-        description: models.describe(&name).unwrap_or_default(),
+        description: models.label(&name).unwrap_or_default(),
         fixed: app.providers.is_fixed(&name),
         download: models.download(&name).map(|(done, total)| Download { done, total }),
         name,

@@ -85,7 +85,7 @@ impl From<wakeful_computer::Error> for Problem {
     fn from(error: wakeful_computer::Error) -> Self {
         use wakeful_computer::Error;
         let status = match error {
-            Error::Busy | Error::Exists { .. } => StatusCode::CONFLICT,
+            Error::Busy | Error::Exists => StatusCode::CONFLICT,
             Error::Refused(_) => StatusCode::BAD_REQUEST,
             Error::CannotStart(_) | Error::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -8,7 +8,7 @@ use super::client::{Client, Error, RETRY};
 use crate::api::shapes::{Conversation, List, Message, Preview};
 
 pub enum Update {
-    Message(Message),
+    Message(Box<Message>),
     Preview(String),
     /// Comes after all the messages that were there when this was the state.
     State(Conversation),
@@ -85,7 +85,7 @@ impl Follower {
             let page: List<Message> = client.json(request).await?;
             self.after = page.items.last().map_or(state.last_seq, |last| last.seq);
             for message in page.items {
-                self.tell(Update::Message(message)).await;
+                self.tell(Update::Message(message.into())).await;
             }
         }
         self.is_away = false;
