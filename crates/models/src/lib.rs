@@ -29,7 +29,8 @@ pub use settings::{Api, Effort, ModelSettings, PriceSettings};
 
 use model::Model;
 
-pub const NO_MODEL_ADVICE: &str = "No model is set up. Do one of these, then restart the server:
+pub const NO_MODEL_ADVICE: &str = "No model is set up. Choose one in the app (`wakeful open`), or do one of \
+these and restart the server:
 - Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY, XAI_API_KEY, OPENROUTER_API_KEY, GEMINI_API_KEY or \
 DEEPSEEK_API_KEY.
 - Start Ollama, with a model that supports tools.
@@ -103,6 +104,11 @@ impl Models {
             fallback: model.fallback.clone().filter(|other| self.0.contains_key(other)),
         };
         self.0.iter().map(info).collect()
+    }
+
+    /// What its provider calls it.
+    pub fn id(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|model| model.id.as_str())
     }
 
     /// What the model is called, and where it runs.

@@ -73,24 +73,22 @@ impl Store {
     }
 }
 
-/// Where there are no buttons, a card is answered by a reply to it, or by the message just after it.
+/// Where there are no buttons, an answer is typed: as a reply to the card, or as the first thing
+/// that the owner says after it, commands aside.
 async fn as_answer(sql: &Sql, conversation: &ConversationId, body: Body) -> Result<Body> {
     let Body::Message { text, files, reply_to } = &body else { return Ok(body) };
-    let latest = "SELECT said_seq FROM conversations WHERE id = $1";
+    let latest = "SELECT seq FROM messages WHERE conversation_id = $1 AND reacts_to IS NULL
+                  AND (card <> 'null' OR (role = 'user' AND text NOT LIKE '/%')) ORDER BY seq DESC LIMIT 1";
     let seq = match reply_to {
         Some(quote) => quote.seq,
-        None => sql.value(latest, &[conversation]).await?,
+        None => sql.value::<Option<u64>>(latest, &[conversation]).await?.unwrap_or(0),
     };
     let open = messages::one(sql, conversation, seq)
         .await?
         .filter(|it| it.answer.is_none() && files.is_empty());
     let answer = open.and_then(|message| {
-        let typed = message
-            .card
-            .as_ref()?
-            .typed_answer(text)
-            .or_else(|| reply_to.as_ref().map(|_| text.clone()));
-        Some(Body::Answer { card: message.quote(), text: Some(typed?) })
+        let text = Some(message.card.as_ref()?.typed_answer(text)?);
+        Some(Body::Answer { card: message.quote(), text })
     });
     Ok(answer.unwrap_or(body))
 }

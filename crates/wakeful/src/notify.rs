@@ -19,7 +19,9 @@ use crate::api::{App, seen_since};
 
 /// An open app marks a message as read within this time.
 const GRACE: Duration = Duration::from_secs(3);
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+/// A message this old is no longer news.
+const STALE: Duration = Duration::from_hours(48);
 
 /// Runs for as long as the server does, and does nothing until something changes.
 pub async fn run(app: Arc<App>, user: UserId) {
@@ -52,41 +54,52 @@ async fn announce(app: &App, user: &UserId) -> Result<Option<Time>> {
     {
         return Ok(Some(end));
     }
-    let mut again = None;
+    let mut again = Vec::new();
     for glance in app.store.glances(user, app.store.with_news(user).await?).await? {
         let Some(Glance { conversation, last_message: Some((at, last)), .. }) = glance else {
             continue;
         };
-        again = Some(now);
-        if now < at + GRACE {
+        let age = now.since(at);
+        if age < GRACE {
+            again.push(at + GRACE);
             continue;
         }
-        if last.role != Role::User {
+        if last.role != Role::User && age < STALE {
             let bot = app.store.bot(user, conversation.bot.as_str()).await?;
             let payload =
                 json!({ "title": bot.name, "body": last.text, "bot_id": bot.id, "seq": last.seq })
                     .to_string();
-            join_all(devices.iter().map(|device| deliver(app, device, bot.id.as_str(), &payload)))
-                .await;
+            let settled = join_all(
+                devices.iter().map(|device| deliver(app, device, bot.id.as_str(), &payload)),
+            )
+            .await;
+            // With no device reached, it is the network. Each pause is as long as the wait so far.
+            if !settled.contains(&true) {
+                again.push(now + age.min(LONGEST_PAUSE));
+                continue;
+            }
         }
         app.store.mark_pushed(user, &conversation.id, last.seq).await?;
+        // The list is only a page, so there may be more.
+        again.push(now);
     }
-    Ok(again)
+    Ok(again.into_iter().min())
 }
 
-async fn deliver(app: &App, device: &Device, topic: &str, payload: &str) {
-    let Some(Ok(subscription)) = device.push.as_deref().map(serde_json::from_str) else { return };
-    let mut pauses = RETRY_PAUSES.into_iter();
-    loop {
-        match (app.push.send(&subscription, topic, payload.as_bytes()).await, pauses.next()) {
-            (Ok(()), _) => return,
-            (Err(push::Error::Passing(_)), Some(pause)) => tokio::time::sleep(pause).await,
-            (Err(push::Error::Gone), _) => {
-                return drop(app.store.set_push(&device.user, device.id.clone(), None).await);
-            }
-            (Err(error), _) => return tracing::warn!("{} was not notified: {error}", device.name),
+/// Returns false if it is worth trying again.
+async fn deliver(app: &App, device: &Device, topic: &str, payload: &str) -> bool {
+    let Some(Ok(subscription)) = device.push.as_deref().map(serde_json::from_str) else {
+        return true;
+    };
+    let sent = app.push.send(&subscription, topic, payload.as_bytes()).await;
+    match &sent {
+        Ok(()) => {}
+        Err(push::Error::Gone) => {
+            _ = app.store.set_push(&device.user, device.id.clone(), None).await
         }
+        Err(error) => tracing::warn!("{} was not notified: {error}", device.name),
     }
+    !matches!(sent, Err(push::Error::Passing(_)))
 }
 
 /// Browsers tie their subscriptions to the key, so it is made once and kept.

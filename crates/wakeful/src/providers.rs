@@ -62,7 +62,12 @@ impl Providers {
     }
 
     pub async fn switch(&self, choice: &ModelChoice, models: Models) -> Result<()> {
-        self.vault.set(SECRET, serde_json::to_vec(choice)?).await?;
+        let mut choice = choice.clone();
+        if choice.provider == "ollama" {
+            // By name, so that it is still the model if Wakeful one day starts before Ollama does.
+            choice.model = models.id(MAIN_MODEL).map(str::to_owned);
+        }
+        self.vault.set(SECRET, serde_json::to_vec(&choice)?).await?;
         let old = std::mem::replace(
             &mut *self.current.write().unwrap_or_else(PoisonError::into_inner),
             Arc::new(models),

@@ -29,6 +29,38 @@ test("two tabs stay in step, and send a shared outbox once", async ({ page, cont
   for (const tab of [page, other]) await expect(said(tab)).toHaveText(all);
 });
 
+test("two tabs share a draft, and sending it from one empties both", async ({
+  page,
+  context,
+  server,
+}) => {
+  await openChat(page, server);
+  const other = await context.newPage();
+  await other.goto(page.url());
+  await box(page).fill("Half a thought");
+  await expect(box(other)).toHaveValue("Half a thought");
+  await box(other).press("Enter");
+  await expect(box(page)).toHaveValue("");
+});
+
+test("a chat in a window without the focus is not marked as read", async ({ page, server }) => {
+  const bot = await openChat(page, server);
+  const focus = (has: boolean) =>
+    page.evaluate((has) => {
+      document.hasFocus = () => has;
+      dispatchEvent(new Event(has ? "focus" : "blur"));
+    }, has);
+  const unread = () =>
+    page.evaluate(async (id) => (await (await fetch(`/v1/bots/${id}`)).json()).unread, bot.id);
+  await focus(false);
+  await send(page, "One");
+  await expect(said(page)).toHaveText(["One", "You said: One"]);
+  await server.settled(bot);
+  expect(await unread()).toBe(1);
+  await focus(true);
+  await expect.poll(unread).toBe(0);
+});
+
 test("messages wait while offline, outlast the page, and leave in order from any screen", async ({
   page,
   context,

@@ -24,14 +24,18 @@ on_both! {
         assert_eq!(answers, [Some("No".to_owned()), None, None]);
     }
 
-    async fn a_typed_number_answers_only_the_card_just_before_it(t: Home) {
-        let fence = t.claim().await;
-        t.commit(&fence, step(0, [card(), card()])).await.unwrap();
-        for id in ["a", "b"] {
-            t.accept(message(id, "1")).await.unwrap();
+    async fn a_typed_number_answers_only_the_latest_card_and_a_question_answers_none(t: Home) {
+        t.commit(&t.claim().await, step(0, [card(), card(), sent("No hurry")])).await.unwrap();
+        for (id, text) in [("a", "/status"), ("b", "1"), ("c", "1")] {
+            t.accept(message(id, text)).await.unwrap();
         }
-        let typed: Vec<_> = t.messages(2, 9).await.into_iter().map(|it| (it.text, it.answers)).collect();
-        assert_eq!(typed, [("Yes".to_owned(), Some(2)), ("1".to_owned(), None)]);
+        let reply_to = Some(t.messages(0, 1).await[0].quote());
+        let body = Body::Message { text: "Which tea?".into(), files: vec![], reply_to };
+        t.accept(Input { body, ..message("d", "") }).await.unwrap();
+
+        let typed = t.messages(3, 9).await;
+        let typed: Vec<_> = typed.iter().map(|it| (&*it.text, it.answers)).collect();
+        assert_eq!(typed, [("/status", None), ("Yes", Some(2)), ("1", None), ("Which tea?", None)]);
     }
 
     async fn only_what_others_said_counts_as_unread_and_as_news(t: Home) {

@@ -150,11 +150,16 @@ async fn an_unread_message_is_pushed_once_and_waits_for_quiet_hours_and_restarts
     browser.ask(Method::PATCH, "/v1/preferences", quiet(false)).await;
     assert_eq!(service.next().await["body"], "at night");
 
+    service.answer_with(503);
+    bob.ask("during an outage").await;
+    until("a failed try", async || (service.count() > 2).then_some(())).await;
+    service.answer_with(201);
+    assert_eq!(service.next().await["body"], "during an outage");
+
     service.answer_with(410);
     ada.ask("to a browser that has gone").await;
     until("the subscription to go", async || {
         (server.api.get("/v1/devices").await["items"][0]["push"] == false).then_some(())
     })
     .await;
-    assert_eq!(service.count(), 3);
 }

@@ -51,6 +51,15 @@ export function useDraft(botId: string) {
     };
   }, [botId, change]);
 
+  // Tabs share one draft, so that none overwrites it unseen or sends it a second time.
+  useEffect(() => {
+    const follow = ({ key }: StorageEvent) => {
+      if (key === keyOf(botId)) show({ ...read(botId), files: current.current.files });
+    };
+    addEventListener("storage", follow);
+    return () => removeEventListener("storage", follow);
+  }, [botId, show]);
+
   return { draft, change, handOver };
 }
 

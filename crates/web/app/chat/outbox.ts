@@ -62,7 +62,8 @@ export async function post(letter: Letter) {
 }
 
 export async function retry(id: string) {
-  await save(id, { refusal: undefined, uploaded: [] });
+  // A refusal may have been over a file that the server no longer has.
+  await save(id, find(id)?.refusal ? { refusal: undefined, uploaded: [] } : {});
   flush();
 }
 
@@ -121,6 +122,8 @@ async function drain(conversationId: string) {
   const next = () => letters.find((each) => each.conversationId === conversationId && isDue(each));
   for (let letter = next(); letter; letter = next()) {
     try {
+      // Edit and Discard show beside a delay, and could not call back an attempt that is under way.
+      if (letter.delay?.server) note(letter.id, { delay: undefined });
       const { seq } = await deliver(letter);
       failures = 0;
       await save(letter.id, { seq: seq ?? 0, delay: undefined });

@@ -41,7 +41,8 @@ export function useThread(id: string) {
       thread.sync();
   }, [letters, thread, id, seen]);
 
-  const visible = useSyncExternalStore(onVisibility, () => !document.hidden);
+  // A window that is merely open on some desk must not keep the phone from ringing.
+  const visible = useSyncExternalStore(onAttention, () => !document.hidden && document.hasFocus());
   useEffect(() => {
     if (!visible || !conversation || conversation.read_seq >= conversation.last_seq) return;
     // The next catch-up tries again.
@@ -51,7 +52,9 @@ export function useThread(id: string) {
   return { thread, view, unsent };
 }
 
-function onVisibility(listener: () => void) {
-  document.addEventListener("visibilitychange", listener);
-  return () => document.removeEventListener("visibilitychange", listener);
+function onAttention(listener: () => void) {
+  const stop = new AbortController();
+  for (const name of ["visibilitychange", "focus", "blur"])
+    addEventListener(name, listener, { signal: stop.signal });
+  return () => stop.abort();
 }
