@@ -31,7 +31,7 @@ pub struct Glance {
 impl Store {
     pub async fn conversation(&self, user: &UserId, id: &ConversationId) -> Result<Conversation> {
         let (user, id) = (user.clone(), id.clone());
-        self.read(move |sql| async move {
+        self.peek(move |sql| async move {
             Ok(find(&sql, &user, id).await?.ok_or(Error::NotFound("conversation"))?.0)
         })
         .await

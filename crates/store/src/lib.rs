@@ -103,6 +103,14 @@ impl Store {
         sql::unpack(self.0.read(sql::pack(job)).await?)
     }
 
+    async fn peek<T, F>(&self, job: impl FnOnce(Sql) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        sql::unpack(self.0.peek(sql::pack(job)).await?)
+    }
+
     /// Runs `job` in a transaction, and returns once that is on disk.
     async fn write<T, F>(&self, job: impl FnOnce(Sql) -> F + Send + 'static) -> Result<T>
     where

@@ -20,6 +20,11 @@ pub type Answer = Box<dyn Any + Send>;
 pub trait Database: Send + Sync {
     async fn read(&self, job: Job) -> Result<Answer>;
 
+    /// A read of a few rows by their keys.
+    async fn peek(&self, job: Job) -> Result<Answer> {
+        self.read(job).await
+    }
+
     /// Commits all that the job did, or nothing if it fails.
     async fn write(&self, job: Job) -> Result<Answer>;
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use rusqlite::ErrorCode;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
@@ -59,6 +60,15 @@ impl Database for Sqlite {
         // The place goes with the work, which runs to its end even if the caller gives up.
         let work = tokio::task::spawn_blocking(move || (reader.read(job), reader, place));
         let (answer, reader, _place) = work.await.map_err(closed)?;
+        lock(&self.idle_readers).push(reader);
+        answer
+    }
+
+    /// On the caller's thread: it takes less time than waking another, and in WAL waits for no writer.
+    async fn peek(&self, job: Job) -> Result<Answer> {
+        let idle = lock(&self.idle_readers).pop();
+        let Some(reader) = idle else { return self.read(job).await };
+        let answer = reader.read(job);
         lock(&self.idle_readers).push(reader);
         answer
     }
@@ -170,7 +180,9 @@ impl Connection for SqliteConnection {
 fn connect(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
     let connection = rusqlite::Connection::open(path)?;
     connection.busy_timeout(PATIENCE)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise a statement is planned anew whenever its parameters change, which is every time.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // When two make this switch at once, SQLite refuses one without waiting.
     let start = Instant::now();
     while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {

@@ -104,7 +104,7 @@ impl Store {
     /// `after` is the `input_seq` of the look before, or 0.
     pub async fn look(&self, fence: &Fence, day: &str, after: u64) -> Result<Look> {
         let (fence, day) = (fence.clone(), day.to_owned());
-        self.read(move |sql| async move {
+        self.peek(move |sql| async move {
             let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), u.daily_spend, c.input_seq
                           FROM conversations c JOIN bots b ON b.id = c.bot_id JOIN users u ON u.id = c.user_id
                           LEFT JOIN daily_totals t ON t.user_id = c.user_id AND t.day = $3
