@@ -120,7 +120,6 @@ impl Chat {
     }
 
     async fn typed(&mut self, line: String) {
-        self.screen.take_back(&line);
         if let Some(path) = line.trim().strip_prefix("/attach ") {
             return self.attach(path.trim().trim_matches(['\'', '"'])).await;
         }

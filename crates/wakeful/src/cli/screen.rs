@@ -1,5 +1,7 @@
 //! The chat's terminal: lasting lines, then a few passing ones that are redrawn, then the prompt.
 
+use std::io::Write;
+
 use anyhow::Result;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{DefaultEditor, ExternalPrinter};
@@ -22,8 +24,6 @@ pub enum Tone {
 pub struct Screen {
     printer: Box<dyn ExternalPrinter + Send>,
     passing: Vec<String>,
-    /// Rows under the passing ones that go with the next redraw.
-    stale_rows: usize,
     /// The editor's thread cannot be stopped while it reads, so it cannot put these back itself.
     modes: Termios,
 }
@@ -37,13 +37,14 @@ impl Screen {
         let (lines, receiver) = mpsc::channel(16);
         std::thread::spawn(move || {
             while let Ok(line) = editor.readline(PROMPT) {
+                take_back(&line);
                 let _ = editor.add_history_entry(&line);
                 if matches!(line.trim(), "/quit" | "/exit") || lines.blocking_send(line).is_err() {
                     break;
                 }
             }
         });
-        Ok((Self { printer, passing: Vec::new(), stale_rows: 0, modes }, receiver))
+        Ok((Self { printer, passing: Vec::new(), modes }, receiver))
     }
 
     pub fn add(&mut self, tone: Tone, speaker: &str, text: &str) {
@@ -53,19 +54,13 @@ impl Screen {
     pub fn set_passing(&mut self, tone: Tone, speaker: &str, text: &str) {
         let mut rows = if text.is_empty() { Vec::new() } else { rows(tone, speaker, text) };
         rows.drain(..rows.len().saturating_sub(PASSING_ROWS));
-        if rows != self.passing || self.stale_rows > 0 {
+        if rows != self.passing {
             self.redraw(&[], rows);
         }
     }
 
-    /// Rubs out a line that was just typed. It shows again, in its place, once the server has it.
-    pub fn take_back(&mut self, line: &str) {
-        let rows_of = |line: &str| textwrap::core::display_width(line) / width() + 1;
-        self.stale_rows += format!("{PROMPT}{line}").split('\n').map(rows_of).sum::<usize>();
-    }
-
     fn redraw(&mut self, lasting: &[String], passing: Vec<String>) {
-        let mut output = match self.passing.len() + std::mem::take(&mut self.stale_rows) {
+        let mut output = match self.passing.len() {
             0 => String::new(),
             rows => format!("\x1b[{rows}A\r\x1b[J"),
         };
@@ -83,6 +78,15 @@ impl Drop for Screen {
     fn drop(&mut self) {
         let _ = termios::tcsetattr(std::io::stdin(), OptionalActions::Now, &self.modes);
     }
+}
+
+/// Rubs out a line that was just typed. It shows again, in its place, once the server has it. This
+/// is done on the editor's thread, ahead of any redraw that was waiting and does not know of it.
+fn take_back(line: &str) {
+    let rows_of = |line: &str| textwrap::core::display_width(line) / width() + 1;
+    let rows: usize = format!("{PROMPT}{line}").split('\n').map(rows_of).sum();
+    let _ =
+        write!(std::io::stdout(), "\x1b[{rows}A\r\x1b[J").and_then(|()| std::io::stdout().flush());
 }
 
 fn rows(tone: Tone, speaker: &str, text: &str) -> Vec<String> {

@@ -44,6 +44,8 @@ impl Terminal {
             }
         });
         let terminal = Self { keyboard, screen, chat };
+        let is_greeted = async || terminal.rows().concat().contains("Chatting with").then_some(());
+        until("the greeting", is_greeted).await;
         terminal.shows(&[">"]).await;
         terminal
     }
@@ -123,6 +125,7 @@ async fn what_is_typed_while_the_server_is_away_is_sent_when_it_returns() {
     let mut terminal = Terminal::open(&server).await;
     terminal.shows(&["ada: one", ">"]).await;
     server.kill().await;
+    terminal.shows(&["ada: one", "The server is away. Waiting for it…", ">"]).await;
     terminal.press("two\r");
     terminal
         .shows(&["ada: one", "The server is away. Waiting to send 1 of your messages…", ">"])
