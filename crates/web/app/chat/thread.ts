@@ -115,9 +115,9 @@ export class Thread {
     if (!hasNewer(this.view) && (this.following || messages.length + news.length <= MOST_KEPT)) {
       messages = [...messages, ...news].slice(-MOST_KEPT);
     }
-    // Marking a chat read is a change too, and must not blank a reply that is still streaming.
-    const movedOn =
-      news.length > 0 || turns.at(-1)?.id !== live?.id || turns.at(-1)?.steps !== live?.steps;
+    // Other changes come between a reply's first word and its message, and must not blank it.
+    const isInterrupted = live !== undefined && turns.at(-1)?.id !== live.id;
+    const movedOn = isInterrupted || news.some((message) => message.role === "bot");
     const stale = previews === this.#previews && (movedOn || conversation.status !== "working");
     const { preview, firstUnread } = this.view;
     const missed = document.hidden && conversation.read_seq >= seen;
