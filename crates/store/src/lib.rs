@@ -29,7 +29,7 @@ pub use conversations::{Conversation, Glance};
 pub use devices::Device;
 pub use files::{MAX_FILE_BYTES, NewFile, Picture, StoredFile};
 pub use inbox::{Accepted, MAX_WAITING_INPUTS};
-pub use messages::StoredMessage;
+pub use messages::{Search, StoredMessage};
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
 pub use step::{Claim, Fence, Look, Rest, Step};

@@ -32,6 +32,16 @@ pub struct StoredMessage {
     pub text: String,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// With none, the latest messages are found.
+    pub words: String,
+    /// The first moment that counts, and the first that no longer does.
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub limit: u64,
+}
+
 impl StoredMessage {
     pub fn quote(&self) -> Quote {
         let name =
@@ -97,8 +107,7 @@ impl Store {
         &self,
         user: &UserId,
         id: &ConversationId,
-        query: &str,
-        limit: u64,
+        Search { words: query, from, to, limit }: Search,
     ) -> Result<Vec<StoredMessage>> {
         let (user, id, query) = (user.clone(), id.clone(), query.trim().to_lowercase());
         let pattern = |text: &str| {
@@ -109,14 +118,15 @@ impl Store {
         let [a, b, c, d]: [_; SEARCH_WORDS] =
             std::array::from_fn(|at| pattern(words.get(at).unwrap_or(&"")));
         let phrase = pattern(&query);
+        let (from, to) = (from.unwrap_or(Time(i64::MIN)), to.unwrap_or(Time(i64::MAX)));
         self.read(move |sql| async move {
             let search = select_messages!(
-                "AND user_id = $2 AND reacts_to IS NULL
+                "AND user_id = $2 AND reacts_to IS NULL AND at >= $9 AND at < $10
                  AND COALESCE(folded, lower(text)) LIKE $3 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $4 ESCAPE '!'
                  AND COALESCE(folded, lower(text)) LIKE $5 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $6 ESCAPE '!'
                  ORDER BY COALESCE(folded, lower(text)) LIKE $7 ESCAPE '!' DESC, seq DESC LIMIT $8"
             );
-            sql.all(search, &[&id, &user, &a, &b, &c, &d, &phrase, &limit], read_message).await
+            sql.all(search, &[&id, &user, &a, &b, &c, &d, &phrase, &limit, &from, &to], read_message).await
         })
         .await
     }

@@ -56,10 +56,10 @@ on_both! {
         let texts = ["Blue WHALE", "whale, blue", "ÉCOLE Привет", "明天开会", "100% sure!", "1000 sure"];
         t.commit(&t.claim().await, step(0, texts.map(sent))).await.unwrap();
         for (query, found) in [("blue whale", &[1, 2][..]), ("école привет", &[3]), ("开会", &[4]), ("0%", &[5]), ("e!", &[5]), ("_", &[])] {
-            let messages = t.store.search(&t.user, &t.id, query, 9).await.unwrap();
+            let messages = t.store.search(&t.user, &t.id, crate::Search { words: query.to_owned(), limit: 9, ..Default::default() }).await.unwrap();
             assert_eq!(messages.iter().map(|it| it.seq).collect::<Vec<_>>(), found, "{query}");
         }
-        assert_eq!(t.store.search(&UserId::mint("other"), &t.id, "blue", 9).await, Ok(vec![]));
+        assert_eq!(t.store.search(&UserId::mint("other"), &t.id, crate::Search { words: "blue".to_owned(), limit: 9, ..Default::default() }).await, Ok(vec![]));
     }
 
     async fn turns_and_the_computer_leave_a_record_of_when_they_were_awake(t: Home) {

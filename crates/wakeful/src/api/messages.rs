@@ -64,7 +64,9 @@ pub async fn search(
         return Err(Problem::bad_request(format!("Search for 1 to {MAX_QUERY_CHARS} characters.")));
     }
     app.store.conversation(&user, &id).await?;
-    let found = app.store.search(&user, &id, &q, limit.unwrap_or(20).clamp(1, 100)).await?;
+    let limit = limit.unwrap_or(20).clamp(1, 100);
+    let search = wakeful_store::Search { words: q, from: None, to: None, limit };
+    let found = app.store.search(&user, &id, search).await?;
     Ok(Json(found.into_iter().map(Message::from).collect()))
 }
 
