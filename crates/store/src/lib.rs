@@ -13,6 +13,7 @@ mod messages;
 mod migrate;
 mod postgres;
 mod schedule;
+mod search;
 mod sql;
 mod sqlite;
 mod step;
@@ -29,7 +30,8 @@ pub use conversations::{Conversation, Glance};
 pub use devices::Device;
 pub use files::{MAX_FILE_BYTES, NewFile, Picture, StoredFile};
 pub use inbox::{Accepted, MAX_WAITING_INPUTS};
-pub use messages::{Search, StoredMessage};
+pub use messages::StoredMessage;
+pub use search::Search;
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
 pub use step::{Claim, Fence, Look, Rest, Step};
@@ -77,12 +79,16 @@ impl Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone)]
-pub struct Store(Arc<dyn Database>);
+pub struct Store {
+    database: Arc<dyn Database>,
+    /// Held while a segment of the search index is made, so that it takes one core at most.
+    indexing: Arc<tokio::sync::Mutex<()>>,
+}
 
 impl Store {
     /// Opens a database and brings its schema up to date.
     pub async fn open(database: Arc<dyn Database>) -> Result<Self> {
-        let store = Self(database);
+        let store = Self { database, indexing: Arc::default() };
         store.write(migrate::run).await?;
         Ok(store)
     }
@@ -100,7 +106,7 @@ impl Store {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        sql::unpack(self.0.read(sql::pack(job)).await?)
+        sql::unpack(self.database.read(sql::pack(job)).await?)
     }
 
     async fn peek<T, F>(&self, job: impl FnOnce(Sql) -> F + Send + 'static) -> Result<T>
@@ -108,7 +114,7 @@ impl Store {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        sql::unpack(self.0.peek(sql::pack(job)).await?)
+        sql::unpack(self.database.peek(sql::pack(job)).await?)
     }
 
     /// Runs `job` in a transaction, and returns once that is on disk.
@@ -117,7 +123,7 @@ impl Store {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        sql::unpack(self.0.write(sql::pack(job)).await?)
+        sql::unpack(self.database.write(sql::pack(job)).await?)
     }
 }
 

@@ -6,10 +6,8 @@ use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store};
 
 /// A page ends early once the texts in it are this long.
-const PAGE_BYTES: u64 = 8_000_000;
+pub(crate) const PAGE_BYTES: u64 = 8_000_000;
 const QUOTE_CHARS: usize = 200;
-/// Of a search, the longest this many words count.
-const SEARCH_WORDS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredMessage {
@@ -30,16 +28,6 @@ pub struct StoredMessage {
     pub owner_emoji: String,
     pub bot_emoji: String,
     pub text: String,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Search {
-    /// With none, the latest messages are found.
-    pub words: String,
-    /// The first moment that counts, and the first that no longer does.
-    pub from: Option<Time>,
-    pub to: Option<Time>,
-    pub limit: u64,
 }
 
 impl StoredMessage {
@@ -100,36 +88,6 @@ impl Store {
         let found = self.messages(user, id, seq.saturating_sub(1), 1).await?.pop();
         found.filter(|message| message.seq == seq).ok_or(Error::NotFound("message"))
     }
-
-    /// The messages that have all the words, in any letter case and any script. Those with the whole
-    /// phrase come first, and then the newest.
-    pub async fn search(
-        &self,
-        user: &UserId,
-        id: &ConversationId,
-        Search { words: query, from, to, limit }: Search,
-    ) -> Result<Vec<StoredMessage>> {
-        let (user, id, query) = (user.clone(), id.clone(), query.trim().to_lowercase());
-        let pattern = |text: &str| {
-            format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"))
-        };
-        let mut words: Vec<_> = query.split_whitespace().collect();
-        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-        let [a, b, c, d]: [_; SEARCH_WORDS] =
-            std::array::from_fn(|at| pattern(words.get(at).unwrap_or(&"")));
-        let phrase = pattern(&query);
-        let (from, to) = (from.unwrap_or(Time(i64::MIN)), to.unwrap_or(Time(i64::MAX)));
-        self.read(move |sql| async move {
-            let search = select_messages!(
-                "AND user_id = $2 AND reacts_to IS NULL AND at >= $9 AND at < $10
-                 AND COALESCE(folded, lower(text)) LIKE $3 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $4 ESCAPE '!'
-                 AND COALESCE(folded, lower(text)) LIKE $5 ESCAPE '!' AND COALESCE(folded, lower(text)) LIKE $6 ESCAPE '!'
-                 ORDER BY COALESCE(folded, lower(text)) LIKE $7 ESCAPE '!' DESC, seq DESC LIMIT $8"
-            );
-            sql.all(search, &[&id, &user, &a, &b, &c, &d, &phrase, &limit, &from, &to], read_message).await
-        })
-        .await
-    }
 }
 
 pub(crate) async fn one(
@@ -187,13 +145,11 @@ pub(crate) async fn append(
     }
 
     let id = links.id.unwrap_or_else(|| format!("{conversation}_{seq}"));
-    let folded =
-        text.contains(|c: char| !c.is_ascii() && c.is_uppercase()).then(|| text.to_lowercase());
     let (files, reply_to, card) = (json(files), json(&links.reply_to), json(card));
     sql.run(
-        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, answers, files, reply_to, card, text, folded)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-        &[conversation, &user, &seq, &id, &at, &name(*role), &reacts_to, &links.answers, &files, &reply_to, &card, text, &folded],
+        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, answers, files, reply_to, card, text)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        &[conversation, &user, &seq, &id, &at, &name(*role), &reacts_to, &links.answers, &files, &reply_to, &card, text],
     )
     .await?;
     Ok(seq)

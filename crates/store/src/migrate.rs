@@ -7,6 +7,7 @@ use crate::{Error, Result};
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/001_conversations.sql"),
     include_str!("../migrations/002_app.sql"),
+    include_str!("../migrations/003_search.sql"),
 ];
 
 pub(crate) async fn run(sql: Sql) -> Result<()> {

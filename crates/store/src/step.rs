@@ -139,6 +139,7 @@ impl Store {
     pub async fn commit(&self, fence: &Fence, step: Arc<Step>) -> Result<bool> {
         let fence = fence.clone();
         let bodies: Vec<String> = step.events.iter().map(json).collect();
+        self.index_if_due(&fence.conversation, &step);
         self.write(move |sql| async move {
             let id = &fence.conversation;
             let fenced = "UPDATE conversations SET event_seq = $4, set_aside = 0, working = 1,

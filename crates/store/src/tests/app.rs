@@ -1,4 +1,4 @@
-//! Cards, reading, search, turns and devices.
+//! Cards, reading, turns and devices.
 
 use super::*;
 
@@ -50,16 +50,6 @@ on_both! {
         assert_eq!((glance().await.unread, t.conversation().await.read_seq), (0, 4));
         assert_eq!(t.store.with_news(&t.user).await, Ok(vec![]));
         assert_eq!(t.store.glances(&UserId::mint("other"), vec![t.id.clone()]).await, Ok(vec![None]));
-    }
-
-    async fn search_takes_any_case_and_script_and_no_wildcards(t: Home) {
-        let texts = ["Blue WHALE", "whale, blue", "ÉCOLE Привет", "明天开会", "100% sure!", "1000 sure"];
-        t.commit(&t.claim().await, step(0, texts.map(sent))).await.unwrap();
-        for (query, found) in [("blue whale", &[1, 2][..]), ("école привет", &[3]), ("开会", &[4]), ("0%", &[5]), ("e!", &[5]), ("_", &[])] {
-            let messages = t.store.search(&t.user, &t.id, crate::Search { words: query.to_owned(), limit: 9, ..Default::default() }).await.unwrap();
-            assert_eq!(messages.iter().map(|it| it.seq).collect::<Vec<_>>(), found, "{query}");
-        }
-        assert_eq!(t.store.search(&UserId::mint("other"), &t.id, crate::Search { words: "blue".to_owned(), limit: 9, ..Default::default() }).await, Ok(vec![]));
     }
 
     async fn turns_and_the_computer_leave_a_record_of_when_they_were_awake(t: Home) {

@@ -27,6 +27,7 @@ mod inbox;
 mod messages;
 mod postgres;
 mod schema;
+mod search;
 mod sqlite;
 mod steps;
 mod users;

@@ -81,6 +81,8 @@ on_both! {
         t.store.sign_in(vec![1], vec![], String::new(), Time(0)).await.unwrap();
         t.store.set_secret(&t.user, "key", vec![]).await.unwrap();
         t.store.note_computer(&t.user, true, NOW).await.unwrap();
+        t.accept(message("2", &"Long enough to be indexed. ".repeat(10_000))).await.unwrap();
+        t.store.index(&t.id).await.unwrap();
 
         let list = match t.place.folder {
             Some(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",
