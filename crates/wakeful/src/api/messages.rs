@@ -2,9 +2,10 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use jiff::Timestamp;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use wakeful_journal::{ConversationId, UserId};
+use wakeful_journal::{ConversationId, Time, UserId};
 use wakeful_store::StoredMessage;
 
 use super::request::{Here, Id, Query, page_size};
@@ -44,13 +45,17 @@ pub async fn list(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Search {
-    /// Words, or parts of words, that a message must all have.
-    q: String,
+    /// Words or a question. Without it, the period's messages are listed, newest first.
+    q: Option<String>,
+    /// The first moment that counts, such as `2026-05-01T00:00:00Z`.
+    from: Option<String>,
+    /// The first moment that no longer counts.
+    to: Option<String>,
     /// 20 unless given, and at most 100.
     limit: Option<u64>,
 }
 
-/// Finds messages. Those with the whole phrase come first, and then the newest.
+/// Finds messages by their words and their time, best first.
 #[utoipa::path(get, path = "/v1/conversations/{id}/search", operation_id = "search_messages",
     params(("id" = String, Path), Search),
     responses((status = OK, description = "The messages", body = List<Message>), Problem))]
@@ -58,16 +63,32 @@ pub async fn search(
     State(app): Shared,
     Extension(user): Extension<UserId>,
     Id(id): Id<ConversationId>,
-    Query(Search { q, limit }): Query<Search>,
+    Query(Search { q, from, to, limit }): Query<Search>,
 ) -> Result<Json<List<Message>>, Problem> {
-    if !(1..=MAX_QUERY_CHARS).contains(&q.trim().chars().count()) {
-        return Err(Problem::bad_request(format!("Search for 1 to {MAX_QUERY_CHARS} characters.")));
+    let (words, from, to) = (q.unwrap_or_default(), moment("from", from)?, moment("to", to)?);
+    let length = words.trim().chars().count();
+    if length > MAX_QUERY_CHARS || length == 0 && from.or(to).is_none() {
+        return Err(Problem::bad_request(format!(
+            "Search for 1 to {MAX_QUERY_CHARS} characters in `q`, or give a period with `from` or `to`."
+        )));
+    }
+    if from.zip(to).is_some_and(|(from, to)| from >= to) {
+        return Err(Problem::bad_request("The period is empty. Put `from` before `to`."));
     }
     app.store.conversation(&user, &id).await?;
     let limit = limit.unwrap_or(20).clamp(1, 100);
-    let search = wakeful_store::Search { words: q, from: None, to: None, limit };
+    let search = wakeful_store::Search { words, from, to, limit };
     let found = app.store.search(&user, &id, search).await?;
     Ok(Json(found.into_iter().map(Message::from).collect()))
+}
+
+fn moment(name: &str, text: Option<String>) -> Result<Option<Time>, Problem> {
+    let advice = |_| {
+        Problem::bad_request(format!(
+            "`{name}` is not a time with a zone. Write one such as 2026-05-01T00:00:00Z, with %2B for a plus."
+        ))
+    };
+    text.map(|text| text.trim().parse::<Timestamp>().map(Time::from).map_err(advice)).transpose()
 }
 
 impl From<StoredMessage> for Message {

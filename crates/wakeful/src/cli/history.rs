@@ -1,6 +1,8 @@
 //! `wakeful search` and `wakeful timeline`: what a bot has said, and what it has done.
 
 use anyhow::{Context, Result};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
 use super::client::Client;
 use super::{say, say_json};
@@ -11,9 +13,18 @@ use crate::home::Home;
 pub struct Search {
     /// The bot's name or id
     bot: String,
-    /// What a message must have
-    #[arg(required = true)]
+    /// Words or a question; without them, the latest messages of the period are listed
+    #[arg(required_unless_present_any = ["from", "to"])]
     words: Vec<String>,
+    /// The first day to search, such as 2026-05-01, in this machine's time zone
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    from: Option<Date>,
+    /// The last day to search
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    to: Option<Date>,
+    /// How many messages to show, up to 100
+    #[arg(long, default_value_t = 20)]
+    limit: u64,
     /// Print JSON, for scripts
     #[arg(long)]
     json: bool,
@@ -28,12 +39,19 @@ pub struct Timeline {
     json: bool,
 }
 
-pub async fn search(home: &Home, Search { bot, words, json }: Search) -> Result<()> {
+pub async fn search(
+    home: &Home,
+    Search { bot, words, from, to, limit, json }: Search,
+) -> Result<()> {
     let client = Client::find(home)?;
     let bot = client.bot(&bot).await?;
-    let request = client
-        .get(&["conversations", &bot.conversation_id, "search"])
-        .query(&[("q", words.join(" "))]);
+    let mut query = vec![("q", words.join(" ")), ("limit", limit.to_string())];
+    for (name, day) in [("from", from), ("to", to.map(Date::tomorrow).transpose()?)] {
+        if let Some(day) = day {
+            query.push((name, day.to_zoned_datetime(TimeZone::system())?.timestamp().to_string()));
+        }
+    }
+    let request = client.get(&["conversations", &bot.conversation_id, "search"]).query(&query);
     let found: List<Message> = client.json(request).await?;
     let speaker = |role| match role {
         Role::User => "you",
@@ -78,6 +96,10 @@ pub async fn timeline(home: &Home, Timeline { bot, json }: Timeline) -> Result<(
             .try_for_each(|text| say(format!("    {}", start(text))))?;
     }
     Ok(())
+}
+
+fn date(text: &str) -> Result<Date, &'static str> {
+    text.trim().parse().map_err(|_| "write a date such as 2026-05-01")
 }
 
 /// Enough to know it by, on one line.

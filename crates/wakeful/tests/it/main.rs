@@ -11,6 +11,7 @@ mod limits;
 mod messenger;
 mod real_model;
 mod replies;
+mod search;
 mod turns;
 
 use serde_json::json;
