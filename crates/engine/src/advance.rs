@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use tokio::sync::Notify;
 use wakeful_journal::{ConversationId, Event, Input, Time};
-use wakeful_store::{Claim, Error, Fence, Rest, Step};
-use wakeful_turn::{Effect, Outcome, Profile, Situation, Start, State, decide};
+use wakeful_store::{Claim, Error, Fence, Look, Rest, Step};
+use wakeful_turn::{Decision, Effect, Outcome, Profile, Situation, Start, State, decide};
 
 use crate::clock::{pause_after, sleep_until_any};
 use crate::effects::Running;
@@ -42,7 +43,8 @@ impl Engine {
             }
         };
         tracing::error!(%conversation, "{why}");
-        self.parts.store.set_aside(&claim.fence, self.parts.clock.now(), why).await?;
+        let parent = self.parts.store.set_aside(&claim.fence, self.parts.clock.now(), why).await?;
+        parent.iter().for_each(|parent| self.wake(parent));
         self.signal(&claim.fence.user, conversation, News::Changed);
         Ok(None)
     }
@@ -68,7 +70,7 @@ impl Engine {
             if stepped.progress {
                 on_progress();
             }
-            running.match_with(&advance.state);
+            running.match_with(&advance.state, &stepped.zone);
             outcomes = match stepped.next {
                 Next::Rest => return Ok(stepped.wake_at),
                 Next::LookAgain => Vec::new(),
@@ -125,6 +127,8 @@ struct Stepped {
     next: Next,
     wake_at: Option<Time>,
     progress: bool,
+    /// The owner's.
+    zone: TimeZone,
 }
 
 enum Next {
@@ -138,7 +142,8 @@ impl Advance<'_> {
     async fn step(&mut self, outcomes: Vec<Outcome>) -> Result<Stepped, Error> {
         let (engine, fence, parts) = (self.engine, self.fence, &self.engine.parts);
         let day = engine.setup().day(parts.clock.now());
-        let look = engine.persist(|| parts.store.look(fence, &day, self.input_seq)).await?;
+        let look = self.look(&day).await?;
+        let knowledge = engine.knowledge(fence, look.revision).await?;
         self.input_seq = look.input_seq;
         self.inbox.extend(look.new_inputs);
 
@@ -149,8 +154,9 @@ impl Advance<'_> {
             start: std::mem::replace(&mut self.start, Start::Warm),
             setup: &setup,
             bot: Profile { name: &look.name, instructions: &look.instructions, model: &look.model },
+            knowledge: &knowledge,
+            preferences: &look.preferences,
             spent_today: look.spent_today,
-            daily_spend: look.daily_spend,
             inbox: &self.inbox,
         };
         let decision = decide(&mut self.state, &situation, outcomes);
@@ -160,19 +166,46 @@ impl Advance<'_> {
             }
         }
 
-        let (wake_at, progress) = (decision.wake_at, decision.is_progress());
-        let rest = self.rest(wake_at);
-        let mut next = Next::Wait;
-        if rest.is_some() || !decision.events.is_empty() {
-            let step =
-                Arc::new(Step { after, at: now, day, events: decision.events, progress, rest });
-            let rested = engine.persist(|| parts.store.commit(fence, Arc::clone(&step))).await?;
+        let (progress, rest) = (decision.is_progress(), self.rest(decision.wake_at));
+        let Decision { events, changes, warm_until, wake_at } = decision;
+        let (mut next, mut routine_at) = (Next::Wait, look.routine_at);
+        if rest.is_some() || !events.is_empty() {
+            let working = self.state.is_working();
+            let step = Arc::new(Step {
+                after,
+                at: now,
+                day,
+                events,
+                changes,
+                working,
+                warm_until,
+                progress,
+                rest,
+            });
+            let committed = engine.persist(|| parts.store.commit(fence, Arc::clone(&step))).await;
+            // A commit whose answer was lost may have happened.
+            step.recipients().into_iter().for_each(|recipient| engine.wake(recipient));
+            let committed = committed?;
             engine.signal(&fence.user, &fence.conversation, News::Changed);
+            routine_at = committed.routine_at;
             if rest.is_some() {
-                next = if rested { Next::Rest } else { Next::LookAgain };
+                next = if committed.has_rested { Next::Rest } else { Next::LookAgain };
             }
         }
-        Ok(Stepped { next, wake_at, progress })
+        let wake_at = wake_at.into_iter().chain(routine_at).min();
+        Ok(Stepped { next, wake_at, progress, zone: look.preferences.zone_or(&setup.zone) })
+    }
+
+    /// Routines that are due are in the inbox by the time that this returns.
+    async fn look(&self, day: &str) -> Result<Look, Error> {
+        let (engine, store) = (self.engine, &self.engine.parts.store);
+        let look = || engine.persist(|| store.look(self.fence, day, self.input_seq));
+        let (first, now) = (look().await?, engine.parts.clock.now());
+        if first.routine_at.is_none_or(|due| due > now) {
+            return Ok(first);
+        }
+        engine.persist(|| store.fire_routines(self.fence, now)).await?;
+        look().await
     }
 
     /// None while something is running whose outcome has to be waited for.
@@ -181,10 +214,8 @@ impl Advance<'_> {
         state.effects().iter().all(|effect| matches!(effect, Effect::Watch(_))).then(|| Rest {
             input_seq: self.input_seq,
             wake_at,
-            working: state.is_working(),
             background: state.background() as u64,
-            // After a restart, watches have to be set again, and new settings may end a hold.
-            unfinished: state.background() > 0 || state.is_held(),
+            unfinished: state.is_unfinished(),
         })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use jiff::tz::TimeZone;
 use tokio::task::{AbortHandle, JoinSet};
 use wakeful_journal::{Body, CallId, ConversationId, InputKey, OpenCall, Output, Phase};
 use wakeful_store::{Error, Fence};
@@ -28,14 +29,16 @@ pub(crate) struct Running<'a> {
     fence: &'a Fence,
     tasks: JoinSet<(Effect, Outcome)>,
     wanted: BTreeMap<Effect, AbortHandle>,
+    zone: TimeZone,
 }
 
 impl<'a> Running<'a> {
     pub fn new(engine: &'a Engine, fence: &'a Fence) -> Self {
-        Self { engine, fence, tasks: JoinSet::new(), wanted: BTreeMap::new() }
+        Self { engine, fence, tasks: JoinSet::new(), wanted: BTreeMap::new(), zone: TimeZone::UTC }
     }
 
-    pub fn match_with(&mut self, state: &State) {
+    pub fn match_with(&mut self, state: &State, zone: &TimeZone) {
+        self.zone = zone.clone();
         let effects = state.effects();
         self.wanted
             .extract_if(.., |effect, _| !effects.contains(effect))
@@ -115,6 +118,13 @@ impl<'a> Running<'a> {
             conversation: self.fence.conversation.clone(),
             id: id.clone(),
             generation: open.generation.clone(),
+            bot: self.fence.bot.clone(),
+            root: state.assignment().map_or(&self.fence.conversation, |it| &it.root).clone(),
+            now: self.engine.parts.clock.now(),
+            zone: self.zone.clone(),
+            from_routine: state.work().turn.as_ref().is_some_and(|turn| turn.from_routine),
+            setup: self.engine.setup(),
+            rights: state.rights().map(<[_]>::to_vec),
         };
         Some(Call { engine: self.engine.clone(), open, context })
     }
@@ -131,7 +141,7 @@ async fn ask(engine: Engine, fence: Fence, model: String, prompt: Prompt) -> Out
     }
     let mut preview = Preview::default();
     let mut show = |fragment: wakeful_turn::model::Fragment<'_>| {
-        if let Some(text) = preview.add(fragment) {
+        if let Some(text) = preview.add(fragment).filter(|_| prompt.aside.is_none()) {
             engine.signal(&fence.user, &fence.conversation, News::Preview(text));
         }
     };

@@ -7,6 +7,7 @@ mod advance;
 mod clock;
 mod driver;
 mod effects;
+mod knowledge;
 mod preview;
 mod signal;
 mod tool;
@@ -25,7 +26,7 @@ pub use clock::{Clock, SystemClock};
 pub use driver::drive;
 pub use signal::{News, Signal};
 pub use tool::{CallContext, Registry, Site, Tool};
-pub use wakeful_turn::ToolResult;
+pub use wakeful_turn::{Act, Offer, Rank, ToolResult};
 
 #[async_trait]
 pub trait Models: Send + Sync {
@@ -52,6 +53,7 @@ pub struct Engine {
     parts: Arc<Parts>,
     setup: Arc<RwLock<Arc<Setup>>>,
     watches: Arc<effects::Watches>,
+    known: Arc<knowledge::Known>,
     wake_ups: mpsc::UnboundedSender<ConversationId>,
     signals: broadcast::Sender<Signal>,
 }
@@ -69,6 +71,7 @@ impl Engine {
                 parts: Arc::new(parts),
                 setup: Arc::new(RwLock::new(Arc::new(setup))),
                 watches: Arc::default(),
+                known: Arc::default(),
                 wake_ups,
                 signals,
             },
@@ -89,7 +92,23 @@ impl Engine {
     /// Has the turns that are held look again, after a change of the models or of a cap.
     pub async fn wake_held(&self) -> Result<(), Error> {
         for (conversation, _) in self.parts.store.unfinished().await? {
-            let _ = self.wake_ups.send(conversation);
+            self.wake(&conversation);
+        }
+        Ok(())
+    }
+
+    /// Has a conversation look at its inbox and its routines again.
+    pub fn wake(&self, conversation: &ConversationId) {
+        let _ = self.wake_ups.send(conversation.clone());
+    }
+
+    /// Warms the provider's cache if it is cold. However often this is called, that is one input.
+    pub async fn typing(&self, user: &UserId, conversation: &ConversationId) -> Result<(), Error> {
+        let found = self.parts.store.conversation(user, conversation).await?;
+        if !found.working && found.warm_until <= self.parts.clock.now() {
+            let key =
+                InputKey::new("typing", format!("{} {}", found.warm_until.0, found.message_seq));
+            self.accept(user, conversation, key, Body::Typing).await?;
         }
         Ok(())
     }
@@ -110,7 +129,7 @@ impl Engine {
             let is_new = accepted.as_ref().is_ok_and(|accepted| !accepted.repeat);
             // A commit whose answer was lost may have happened.
             if is_new || accepted.as_ref().is_err_and(Error::is_passing) {
-                let _ = engine.wake_ups.send(conversation.clone());
+                engine.wake(&conversation);
             }
             if is_new {
                 engine.signal(&user, &conversation, News::Changed);

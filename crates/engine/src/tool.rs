@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wakeful_journal::{CallId, Conduct, ConversationId, Generation, Output, ToolSpec, UserId};
-use wakeful_turn::{ToolInfo, ToolResult};
+use wakeful_journal::{
+    BotId, CallId, Conduct, ConversationId, Generation, Output, Time, ToolSpec, UserId,
+};
+use wakeful_turn::{Offer, Rank, Setup, ToolInfo, ToolResult};
 
 /// Something that a model can call.
 ///
@@ -22,6 +25,8 @@ pub trait Tool: Send + Sync + 'static {
     const NAME: &'static str;
     const VERSION: u32;
     const DESCRIPTION: &'static str;
+    const OFFER: Offer = Offer::Listed;
+    const RANK: Rank = Rank::Anyone;
 
     fn conduct(&self) -> Conduct;
 
@@ -58,6 +63,29 @@ pub struct CallContext {
     pub id: CallId,
     /// What [`Site::prepare`] answered before the call first started.
     pub generation: Option<Generation>,
+    pub bot: BotId,
+    /// The conversation with the owner: `conversation` itself, unless that is a helper.
+    pub root: ConversationId,
+    pub now: Time,
+    /// The owner's.
+    pub zone: TimeZone,
+    /// Whether a routine began the work, and not the owner.
+    pub from_routine: bool,
+    pub setup: Arc<Setup>,
+    /// The names of a helper's tools.
+    pub rights: Option<Vec<String>>,
+}
+
+impl CallContext {
+    /// For the id of what the call makes. Another attempt gets the same.
+    pub fn unique(&self) -> String {
+        wakeful_turn::hash(self.id.as_str())
+    }
+
+    /// Those that the caller may use.
+    pub fn tools(&self) -> impl Iterator<Item = &ToolInfo> {
+        self.setup.tools_within(self.rights.as_deref())
+    }
 }
 
 type Run = dyn Fn(CallContext, &str) -> BoxFuture<'static, ToolResult> + Send + Sync;
@@ -82,7 +110,7 @@ impl Registry {
             description: T::DESCRIPTION.trim().to_owned(),
             schema: schema::<T::Arguments>(),
         };
-        self.infos.push(ToolInfo { spec, conduct: tool.conduct() });
+        self.infos.push(ToolInfo { spec, conduct: tool.conduct(), offer: T::OFFER, rank: T::RANK });
 
         let site = tool.site();
         let tool = Arc::new(tool);

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attachment, Block, CallId, Card, Conduct, Generation, InputKey, Money, Origin, Output, Part,
-    Section, StopCause, Time, Usage, Window,
+    Assignment, Attachment, Block, Body, CallId, Card, Checkpoint, Conduct, ConversationId, Firing,
+    Generation, InputKey, Money, Origin, Output, Part, Reason, Run, RunEnd, Section, Skill,
+    StopCause, Time, Todo, Usage, Window,
 };
 
 /// An event in its place. A conversation's entries are numbered from 1, without gaps.
@@ -21,6 +22,10 @@ pub struct Entry {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     WindowOpened(Box<Window>),
+    /// The state as it stands, so that earlier events need not be read. The prompt is unchanged.
+    Checkpoint(Box<Checkpoint>),
+    /// The owner erased words from the events before, so the next request needs a new window.
+    Erased,
     /// An input left the inbox. What came of it is in the events that follow.
     InputTaken(InputKey),
     /// Added to the prompt.
@@ -33,8 +38,29 @@ pub enum Event {
         section: Section,
         note: String,
     },
+    /// Memories or skills changed. Lines come and go from the lists that the model has heard.
+    ListsChanged {
+        revision: u64,
+        added: Vec<String>,
+        removed: Vec<String>,
+        note: Option<String>,
+    },
     /// Shown to the conversation's audience.
     Sent(Message),
+    /// The same, for a message that is not the running turn's: a helper's, or one that was put off.
+    Forwarded(Message),
+    /// Kept for the end of the quiet hours, or for the digest.
+    PutOff(Message),
+    /// Those that were put off with this urgency are sent by the events that follow.
+    Released(Urgency),
+    /// Put in a conversation's inbox by the same commit. A task also makes that conversation.
+    Posted {
+        to: ConversationId,
+        body: Body,
+    },
+    TodoChanged(Vec<Todo>),
+    /// The model was given a skill's instructions.
+    SkillTakenUp(Skill),
     /// The owner chose another model for the bot.
     ModelChosen {
         name: String,
@@ -45,6 +71,12 @@ pub enum Event {
     },
     /// A turn starts where the last one left off, with what remains of its steps and tokens.
     TurnContinued,
+    /// The turn takes over what was spent on the work before, by itself and by its helpers.
+    Charged {
+        steps: u32,
+        tokens: u64,
+        from_routine: bool,
+    },
     /// The turn cannot go on for now, and keeps its place.
     Held(Hold),
     /// The turn goes on after `away` that does not count. A model call in flight was lost.
@@ -70,6 +102,23 @@ pub enum Event {
         fault: Fault,
         retry_at: Option<Time>,
     },
+    /// The provider read less from its cache than it had been sent before.
+    CacheMissed {
+        tokens: u64,
+        cause: Miss,
+    },
+    /// A request outside the turn's own, with the first `after` items and then `note`, which stays.
+    AsideStarted {
+        aside: Aside,
+        model: String,
+        after: usize,
+        note: Option<String>,
+    },
+    AsideEnded {
+        end: AsideEnd,
+        usage: Usage,
+        cost: Money,
+    },
     /// The fallback model took over, handed back, or turned out to be out of order.
     FellBack,
     FallbackEnded,
@@ -80,6 +129,9 @@ pub enum Event {
         call: CallId,
         version: u32,
         conduct: Conduct,
+        /// The tool and the arguments that a `use_tool` call stands for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        instead: Option<(String, String)>,
     },
     /// Committed before the call acts, and again before each attempt after a crash.
     CallStarted {
@@ -105,6 +157,28 @@ pub enum Event {
     CallReleased {
         call: CallId,
     },
+
+    /// This conversation is a helper.
+    Assigned(Box<Assignment>),
+    /// A message from its parent has reached it.
+    Steered,
+    HelperEnded(ConversationId),
+
+    /// A routine's check may run, as a background call that no model made.
+    CheckPlanned {
+        call: CallId,
+        version: u32,
+        conduct: Conduct,
+        firing: Box<Firing>,
+    },
+    /// The run is the next turn's to do.
+    RunStarted(Run),
+    /// The run's `is_told` now says whether the owner has heard that the routine is failing.
+    RunEnded {
+        run: Run,
+        end: RunEnd,
+        detail: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,11 +193,20 @@ pub struct Message {
     /// The text is this card's plain-text form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<Card>,
+    #[serde(default, skip_serializing_if = "Urgency::is_normal")]
+    pub urgency: Urgency,
 }
 
 impl Message {
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, text: text.into(), files: Vec::new(), reaction: false, card: None }
+        Self {
+            role,
+            text: text.into(),
+            files: Vec::new(),
+            reaction: false,
+            card: None,
+            urgency: Urgency::Normal,
+        }
     }
 }
 
@@ -180,4 +263,62 @@ pub enum FaultKind {
     Denied,
     /// Something in the request was not accepted, perhaps an image or a thinking block.
     Rejected,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Urgency {
+    /// Sent and announced even in quiet hours.
+    Urgent,
+    #[default]
+    Normal,
+    Digest,
+}
+
+impl Urgency {
+    fn is_normal(&self) -> bool {
+        *self == Self::Normal
+    }
+}
+
+/// Why a model is asked outside a turn's steps. All but the first ask for a summary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aside {
+    /// The owner is typing, and the provider's cache is cold.
+    Warming,
+    /// The conversation is long and at rest, and its cache is about to expire.
+    Idle,
+    /// The window will soon be full, and nobody is waiting.
+    Filling,
+    /// The owner's `/compact`.
+    Asked,
+    /// The next request cannot be made without it.
+    Full,
+    /// The window is past full, so only what the provider last took is summarized.
+    Overflow,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AsideEnd {
+    Done,
+    /// Something else came first.
+    Dropped,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Miss {
+    /// `changed` names the parts of the prompt whose hashes differ from the last window's.
+    NewWindow {
+        reason: Reason,
+        changed: Vec<String>,
+    },
+    Expired {
+        idle: Duration,
+    },
+    /// The request extended the last one, in good time. The fault is the provider's, or a bug.
+    Unexplained,
 }

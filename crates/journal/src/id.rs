@@ -38,6 +38,8 @@ id!(UserId, "user");
 id!(BotId, "bot");
 id!(ConversationId, "conv");
 id!(FileId, "file");
+id!(MemoryId, "mem");
+id!(RoutineId, "routine");
 id!(
     /// Unique across conversations, so it also serves as an idempotency key.
     CallId,

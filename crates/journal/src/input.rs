@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, CallId, Output, Role, Time};
+use crate::{Assignment, Attachment, CallId, Firing, Message, Output, Report, Role, Skill, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Input {
@@ -54,6 +54,28 @@ pub enum Body {
     CallEnded {
         call: CallId,
         output: Output,
+    },
+    /// The owner's message began with `/name`, and so calls up a skill.
+    Invocation {
+        text: String,
+        files: Vec<Attachment>,
+        skill: Skill,
+    },
+    /// The owner has begun to write.
+    Typing,
+    Routine(Box<Firing>),
+
+    /// A helper's first input.
+    Task(Box<Assignment>),
+    /// From a helper's parent. It is seen at the next step.
+    Steer {
+        text: String,
+    },
+    Report(Report),
+    /// A message for the owner, from the helper with this title.
+    Relay {
+        from: String,
+        message: Box<Message>,
     },
 }
 

@@ -5,21 +5,38 @@
 
 mod call;
 mod card;
+mod change;
 mod content;
 mod event;
+mod helper;
 mod id;
 mod input;
 mod measure;
+mod memory;
+mod preferences;
+mod routine;
+mod schedule;
 mod window;
 
 pub use call::{Conduct, Generation, OpenCall, Output, Phase, Recovery, StopCause};
 pub use card::{Card, Field, FieldKind};
+pub use change::Change;
 pub use content::{Attachment, Block, Call, CallResult, Image, Item, Origin, Part};
-pub use event::{Entry, Event, Exit, Fault, FaultKind, Hold, Message, Role};
-pub use id::{BotId, CallId, ConversationId, FileId, UserId};
+pub use event::{
+    Aside, AsideEnd, Entry, Event, Exit, Fault, FaultKind, Hold, Message, Miss, Role, Urgency,
+};
+pub use helper::{Assignment, Ending, Report, RunningHelper, Todo, TodoState};
+pub use id::{BotId, CallId, ConversationId, FileId, MemoryId, RoutineId, UserId};
 pub use input::{Body, Input, InputKey, Quote};
 pub use measure::{Money, Time, Usage};
-pub use window::{Frozen, Reason, Section, ToolSpec, Turn, Window, Work};
+pub use memory::{
+    Author, Fact, Knowledge, MAX_IMPORTANCE, MAX_MEMORY_CHARS, MAX_PROFILE_CHARS,
+    MAX_PROFILE_FACTS, NewMemory, Skill, Tier, USUAL_IMPORTANCE,
+};
+pub use preferences::{Preferences, QuietHours, USUAL_DIGEST_AT};
+pub use routine::{Firing, Routine, Run, RunEnd};
+pub use schedule::Schedule;
+pub use window::{Checkpoint, Frozen, Heard, Reason, Section, ToolSpec, Turn, Window, Work};
 
 /// The version of the stored form of events and inputs, kept beside each one.
 pub const FORMAT: i64 = 1;

@@ -1,18 +1,57 @@
 //! A context window: the part of the prompt that is frozen when it opens, and what it carries over.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, OpenCall, Origin, Time};
+use crate::{
+    Assignment, CallId, Firing, Item, Message, Miss, OpenCall, Origin, Run, RunningHelper, Skill,
+    Time, Todo,
+};
 
 /// Everything needed to go on with a conversation, so that nothing older has to be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     pub reason: Reason,
+    /// The parts of the prompt whose hashes differ from the last window's.
+    pub changed: Vec<String>,
+    /// Of the memories and skills that it shows.
+    pub revision: u64,
     pub frozen: Arc<Frozen>,
     pub items: Vec<Arc<Item>>,
     pub work: Work,
+}
+
+/// Routines add events and no items, so a window's events could pile up for ever without this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub frozen: Option<Arc<Frozen>>,
+    pub items: Vec<Arc<Item>>,
+    pub work: Work,
+    pub heard: Heard,
+}
+
+/// What the model and its provider have had of this window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Heard {
+    /// The hash of each section of the system text.
+    pub sections: BTreeMap<String, String>,
+    /// The lines of memories and skills, and the revision that they are up to.
+    pub lines: BTreeSet<String>,
+    pub revision: u64,
+    /// The latest request that was answered: how many items it had, and its tokens.
+    pub measured: Option<(usize, u64)>,
+    /// When the provider's cache was last used, or else when the window opened.
+    pub asked_at: Time,
+    /// Why the window's first request cannot be cached.
+    pub first_miss: Option<Miss>,
+    /// Since the last turn began.
+    pub warmings: u32,
+    pub failed_summaries: u32,
+    /// A summary had to give way, so the next waits for a lull.
+    pub summary_dropped: bool,
+    pub is_erased: bool,
 }
 
 /// Why a window was opened. Nothing else may break the prompt's prefix.
@@ -23,7 +62,11 @@ pub enum Reason {
     /// The owner's `/new`.
     New,
     ModelChanged,
+    /// A summary stands for the older items.
+    Compacted,
+    /// Older items were left out without a summary.
     Overflow,
+    Erased,
     TooManyImages,
     /// The provider refused something in the window before.
     Refused,
@@ -78,6 +121,29 @@ pub struct Work {
     pub refused: bool,
     /// The items as they were before cuts that no model has yet accepted.
     pub uncut: Option<Vec<Arc<Item>>>,
+    /// Whether this model's provider has ever reported its cache at work.
+    pub is_cached: bool,
+    /// When the owner last wrote.
+    pub owner_at: Option<Time>,
+
+    /// Of all that came before this window.
+    pub summary: Option<String>,
+    pub todo: Vec<Todo>,
+    /// The latest few whose instructions the model was given.
+    pub skills: Vec<Skill>,
+    /// Messages that are put off, each with the time that it was written.
+    pub put_off: Vec<(Time, Message)>,
+
+    pub helpers: Vec<RunningHelper>,
+    pub helpers_started: u32,
+    /// If this conversation is itself a helper: its task, its parent's messages, and whether it is over.
+    pub assignment: Option<Box<Assignment>>,
+    pub steers: u32,
+    pub has_reported: bool,
+
+    /// Runs that wait for their checks, and those that the turn is doing.
+    pub checks: Vec<(CallId, Firing)>,
+    pub runs: Vec<Run>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +151,8 @@ pub struct Turn {
     /// Moved forward by time that does not count: waiting for a person, or for the server.
     pub started_at: Time,
     pub for_owner: bool,
+    /// A routine began the work, so it may not make routines.
+    pub from_routine: bool,
     pub steps: u32,
     pub tokens: u64,
     pub has_sent: bool,

@@ -19,8 +19,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use wakeful_journal::Fault;
-use wakeful_turn::MAIN_MODEL;
 use wakeful_turn::model::{Completion, Fragment, ImageData, ModelInfo, Prompt};
+use wakeful_turn::{HELPER_MODEL, MAIN_MODEL};
 
 pub use check::Finding;
 pub use local::{DEFAULT_LOCAL_MODEL, DEFAULT_LOCAL_MODEL_SIZE};
@@ -63,6 +63,7 @@ impl Models {
             env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
         tables.entry(MAIN_MODEL.to_owned()).or_default();
+        let helper = tables.get(HELPER_MODEL).cloned().unwrap_or_default();
         let mut models = BTreeMap::new();
         for (name, table) in &tables {
             let error = |problem| Error { table: name.clone(), problem };
@@ -73,9 +74,28 @@ impl Models {
                     "`fallback` must name another [models.NAME] table, and `{other}` is not one."
                 )));
             }
+            if name == HELPER_MODEL && !table.names_a_place() {
+                continue;
+            }
             if let Some(model) = Model::find(name, table.clone(), home, env).await.map_err(error)? {
                 models.insert(name.clone(), model);
             }
+        }
+        // With nothing to set it apart there is no such model, and helpers use their bot's.
+        let is_wanted = |main: &&Model| {
+            !helper.names_a_place()
+                && main.local().is_none()
+                && (main.effort.is_some() || tables.contains_key(HELPER_MODEL))
+        };
+        if let Some(main) = models.get(MAIN_MODEL).filter(is_wanted) {
+            let table = helper.like(&tables[MAIN_MODEL], main);
+            let error = |problem| Error { table: HELPER_MODEL.to_owned(), problem };
+            models.extend(
+                Model::find(HELPER_MODEL, table, home, env)
+                    .await
+                    .map_err(error)?
+                    .map(|model| (HELPER_MODEL.to_owned(), model)),
+            );
         }
         Ok(Self(models))
     }
@@ -100,6 +120,7 @@ impl Models {
             name: name.clone(),
             identity: model.identity(),
             room: model.context - model.max_output,
+            cache_ttl: model.cache_ttl,
             price: model.price,
             fallback: model.fallback.clone().filter(|other| self.0.contains_key(other)),
         };

@@ -16,6 +16,7 @@ use crate::{Api, Effort, Env, ModelSettings, Provider, catalog, fault, local, ol
 
 /// Assumed for a model that is not known. If it has less, its refusal shrinks the prompt.
 const CONTEXT: u64 = 128_000;
+const SHORT_CACHE: Duration = Duration::from_mins(5);
 const STALL: Duration = Duration::from_mins(5);
 /// A model on a CPU may read ten tokens a second, and is silent until it has read them all.
 const SLOW_START: Duration = Duration::from_hours(1);
@@ -35,6 +36,8 @@ pub(crate) struct Model {
     pub thinks: bool,
     /// Whether to ask for the provider's longer and dearer cache.
     pub long_cache: bool,
+    /// How long its provider keeps a prompt that is not used.
+    pub cache_ttl: Duration,
     pub price: Option<Price>,
     pub fallback: Option<String>,
     pub first_token_timeout: Duration,
@@ -147,6 +150,14 @@ impl Model {
         let (long_ttl, write_factor) = if claude { (1, 2.0) } else { (12, 2.5) };
         let long_cache = (claude || api == Api::OpenaiResponses)
             && table.cache_ttl >= Some(Duration::from_hours(long_ttl));
+        let cache_ttl = match (table.cache_ttl, api) {
+            (Some(_), _) if long_cache => Duration::from_hours(long_ttl),
+            (Some(ttl), _) if claude => ttl.min(SHORT_CACHE),
+            (Some(ttl), _) => ttl,
+            (None, Api::OpenaiResponses) => Duration::from_mins(30),
+            (None, Api::Local) => Duration::from_hours(1),
+            (None, _) => SHORT_CACHE,
+        };
         let listed = known.map(|known| match long_cache {
             true => Price { cache_write: known.price.input * write_factor, ..known.price },
             false => known.price,
@@ -170,6 +181,7 @@ impl Model {
             effort: table.effort.or(quick.then_some(Effort::Low)),
             thinks,
             long_cache,
+            cache_ttl,
             price: price.or(listed).or(own.then_some(Price::FREE)),
             fallback: table.fallback,
             first_token_timeout: table.stall_timeout.unwrap_or(if slow {

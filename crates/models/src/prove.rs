@@ -42,5 +42,6 @@ fn prompt() -> Prompt {
         conversation: ConversationId::mint("greeting"),
         frozen: Arc::new(frozen),
         items: vec![Arc::new(hello)],
+        aside: None,
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use wakeful_turn::model::Price;
 
 use crate::Provider;
+use crate::model::Model;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,6 +51,35 @@ impl ModelSettings {
             || self.base_url.is_some()
             || self.api.is_some()
             || self.model.as_deref().and_then(Provider::of_model).is_some()
+    }
+
+    /// Fills in a table that names no place from the main model's, with more effort.
+    pub(crate) fn like(self, table: &Self, main: &Model) -> Self {
+        // What is true of one model need not be of another at the same place.
+        let same = if self.model.is_none() { table.clone() } else { Self::default() };
+        Self {
+            provider: main.provider,
+            api: Some(main.api),
+            base_url: table.base_url.clone(),
+            api_key: table.api_key.clone().filter(|_| self.api_key_env.is_none()),
+            api_key_env: self.api_key_env.or_else(|| table.api_key_env.clone()),
+            effort: self.effort.or(main
+                .effort
+                .filter(|_| self.model.is_none())
+                .map(|effort| effort.max(Effort::Medium))),
+            model: self.model.or_else(|| Some(main.id.clone())),
+            context_tokens: self.context_tokens.or(same.context_tokens),
+            max_output_tokens: self.max_output_tokens.or(same.max_output_tokens),
+            cache_ttl: self.cache_ttl.or(same.cache_ttl),
+            fallback: self
+                .fallback
+                .or(same.fallback)
+                .filter(|other| other != wakeful_turn::HELPER_MODEL),
+            price: self.price.or(same.price),
+            stall_timeout: self.stall_timeout.or(table.stall_timeout),
+            images: self.images.or(same.images),
+            ..self
+        }
     }
 }
 

@@ -30,6 +30,7 @@ pub struct TurnSummary {
     /// Without those that only send a message.
     pub calls: u64,
     pub cost: Money,
+    pub cache_misses: u64,
     /// The latest call's tool, and the start of its first argument.
     pub latest_call: Option<(String, String)>,
 }
@@ -55,7 +56,7 @@ pub struct Span {
 macro_rules! select_turns {
     ($rest:literal) => {
         concat!(
-            "SELECT seq, after_seq, started_at, active_at, exit, steps, calls, cost, tool, summary
+            "SELECT seq, after_seq, started_at, active_at, exit, steps, calls, cost, misses, tool, summary
              FROM turns WHERE conversation_id = $1 AND user_id = $2 ",
             $rest
         )
@@ -211,6 +212,17 @@ pub(crate) async fn record(
                 .await?;
             spend(sql, fence, &step.day, usage, *cost).await
         }
+        Event::AsideEnded { usage, cost, .. } if usage.input() > 0 => {
+            let update = "UPDATE turns SET cost = cost + $2
+                          WHERE conversation_id = $1 AND seq = (SELECT turn_seq FROM conversations WHERE id = $1)";
+            sql.run(update, &[id, &cost.0.min(MAX_AMOUNT)]).await?;
+            spend(sql, fence, &step.day, usage, *cost).await
+        }
+        Event::CacheMissed { .. } => {
+            let update = "UPDATE turns SET misses = misses + 1
+                          WHERE conversation_id = $1 AND seq = (SELECT turn_seq FROM conversations WHERE id = $1)";
+            sql.run(update, &[id]).await
+        }
         Event::TurnEnded(exit) => {
             let update = "UPDATE turns SET active_at = $2, exit = $3
                           WHERE conversation_id = $1 AND seq = (SELECT turn_seq FROM conversations WHERE id = $1)";
@@ -261,6 +273,7 @@ fn read_turn(row: &mut Row) -> Result<TurnSummary> {
         steps: row.next()?,
         calls: row.next()?,
         cost: row.next()?,
+        cache_misses: row.next()?,
         latest_call: row.next::<Option<_>>()?.zip(row.next()?),
     })
 }

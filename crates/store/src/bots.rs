@@ -3,7 +3,7 @@
 use wakeful_journal::{BotId, ConversationId, Time, UserId};
 
 use crate::sql::{Row, Sql};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, routines};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bot {
@@ -118,7 +118,11 @@ impl Store {
             )
             .await?;
             let row = sql.row(select_bots!("AND b.id = $2"), &[&user, &id]).await?;
-            read_bot(&mut row.ok_or(Error::NotFound("bot"))?)
+            let bot = read_bot(&mut row.ok_or(Error::NotFound("bot"))?)?;
+            if change.archived.is_some() {
+                routines::reschedule(&sql, &bot.conversation).await?;
+            }
+            Ok(bot)
         })
         .await
     }

@@ -1,6 +1,6 @@
 //! Where a conversation stands, and how much of it its owner has seen.
 
-use wakeful_journal::{BotId, ConversationId, Quote, Time, UserId};
+use wakeful_journal::{BotId, ConversationId, Quote, Time, Todo, UserId};
 
 use crate::sql::Sql;
 use crate::{Error, Result, Store, messages};
@@ -16,6 +16,11 @@ pub struct Conversation {
     pub message_seq: u64,
     pub read_seq: u64,
     pub open_cards: u64,
+    /// How many of its own helpers are running.
+    pub helpers: u64,
+    pub todo: Vec<Todo>,
+    /// When the provider's cache of its prompt expires.
+    pub warm_until: Time,
 }
 
 /// A conversation as a list shows it.
@@ -65,13 +70,24 @@ impl Store {
         .await
     }
 
-    /// Those whose latest message has been neither read nor announced.
-    pub async fn with_news(&self, user: &UserId) -> Result<Vec<ConversationId>> {
+    /// Whether any of the bot's conversations is working, its helpers included.
+    pub async fn is_busy(&self, user: &UserId, bot: &BotId) -> Result<bool> {
+        let (user, bot) = (user.clone(), bot.clone());
+        self.read(move |sql| async move {
+            let select = "SELECT id FROM conversations WHERE user_id = $1 AND bot_id = $2 AND working = 1 LIMIT 1";
+            Ok(sql.row(select, &[&user, &bot]).await?.is_some())
+        })
+        .await
+    }
+
+    /// Those whose latest message has been neither read nor announced, or only those with an urgent one.
+    pub async fn with_news(&self, user: &UserId, only_urgent: bool) -> Result<Vec<ConversationId>> {
         let user = user.clone();
         self.read(move |sql| async move {
             let select = "SELECT id FROM conversations
-                          WHERE user_id = $1 AND said_seq > read_seq AND said_seq > pushed_seq LIMIT 100";
-            sql.all(select, &[&user], |row| row.next()).await
+                          WHERE user_id = $1 AND said_seq > read_seq AND said_seq > pushed_seq
+                          AND ($2 = 0 OR urgent_seq > read_seq AND urgent_seq > pushed_seq) LIMIT 100";
+            sql.all(select, &[&user, &only_urgent], |row| row.next()).await
         })
         .await
     }
@@ -91,7 +107,9 @@ impl Store {
 
 /// Also gives the number of its latest message that is not a reaction.
 async fn find(sql: &Sql, user: &UserId, id: ConversationId) -> Result<Option<(Conversation, u64)>> {
-    let select = "SELECT bot_id, working, background, message_seq, read_seq, open_cards, said_seq
+    let select =
+        "SELECT bot_id, working, background, message_seq, read_seq, open_cards, helpers, todo,
+                      warm_until, said_seq
                   FROM conversations WHERE user_id = $1 AND id = $2";
     let Some(mut row) = sql.row(select, &[user, &id]).await? else { return Ok(None) };
     let conversation = Conversation {
@@ -102,6 +120,9 @@ async fn find(sql: &Sql, user: &UserId, id: ConversationId) -> Result<Option<(Co
         message_seq: row.next()?,
         read_seq: row.next()?,
         open_cards: row.next()?,
+        helpers: row.next()?,
+        todo: row.json()?,
+        warm_until: row.next()?,
     };
     Ok(Some((conversation, row.next()?)))
 }

@@ -1,7 +1,7 @@
 //! The way in. An input that has been accepted is on disk, and its conversation is marked as
 //! having work in the same transaction.
 
-use wakeful_journal::{Body, ConversationId, FORMAT, Input, Message, Role, UserId};
+use wakeful_journal::{Body, ConversationId, FORMAT, Input, InputKey, Message, Role, Time, UserId};
 
 use crate::messages::{self, Links};
 use crate::sql::{Sql, json};
@@ -30,16 +30,17 @@ impl Store {
         self.write(move |sql| async move {
             // An update that changes nothing is the row lock that both databases have.
             let lock = "UPDATE conversations SET epoch = epoch WHERE user_id = $1 AND id = $2
-                        RETURNING input_seq + 1, open_cards, (SELECT archived FROM bots WHERE bots.id = bot_id)";
+                        RETURNING parent_id, input_seq + 1, open_cards, (SELECT archived FROM bots WHERE bots.id = bot_id)";
             let mut row = sql.row(lock, &[&user, &conversation]).await?.ok_or(Error::NotFound("conversation"))?;
+            let is_helper = row.next::<Option<ConversationId>>()?.is_some();
             let (seq, has_cards, is_archived): (u64, bool, bool) = (row.next()?, row.next()?, row.next()?);
 
             let earlier = "SELECT message_seq FROM inputs WHERE conversation_id = $1 AND source = $2 AND id = $3";
             if let Some(mut row) = sql.row(earlier, &[&conversation, &key.source, &key.id]).await? {
                 return Ok(Accepted { repeat: true, message_seq: row.next()? });
             }
-            if is_archived && !matches!(body, Body::Stop | Body::CallEnded { .. }) {
-                return Err(Error::Archived);
+            if (is_archived || is_helper) && !matches!(body, Body::Stop | Body::CallEnded { .. }) {
+                return Err(if is_helper { Error::Helper } else { Error::Archived });
             }
             // Phrased so that SQLite reads the index of waiting inputs, and not the source's
             // whole history.
@@ -50,7 +51,7 @@ impl Store {
             }
 
             let body = if has_cards { as_answer(&sql, &conversation, body).await? } else { body };
-            let stored_body = json(&body);
+            let (stored_body, is_work) = (json(&body), body != Body::Typing);
             let mut message_seq = None;
             if let Some((message, links)) = shown(body) {
                 let links = Links { id: Some(key.id.clone()), ..links };
@@ -63,14 +64,34 @@ impl Store {
             )
             .await?;
             sql.run(
-                "UPDATE conversations SET input_seq = $2, working = 1, unfinished = 1 WHERE id = $1",
-                &[&conversation, &seq],
+                "UPDATE conversations SET input_seq = $2, working = working | $3, unfinished = 1 WHERE id = $1",
+                &[&conversation, &seq, &is_work],
             )
             .await?;
             Ok(Accepted { repeat: false, message_seq })
         })
         .await
     }
+}
+
+/// Adds an input of Wakeful's own, which is never refused. The conversation may have gone.
+pub(crate) async fn put(
+    sql: &Sql,
+    conversation: &ConversationId,
+    key: &InputKey,
+    at: Time,
+    body: &Body,
+) -> Result<()> {
+    let count = "UPDATE conversations SET input_seq = input_seq + 1, working = 1, unfinished = 1 WHERE id = $1
+                 RETURNING user_id, input_seq";
+    let Some(mut row) = sql.row(count, &[conversation]).await? else { return Ok(()) };
+    let (user, seq): (UserId, u64) = (row.next()?, row.next()?);
+    sql.run(
+        "INSERT INTO inputs (conversation_id, user_id, source, id, seq, at, format, body)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        &[conversation, &user, &key.source, &key.id, &seq, &at, &FORMAT, &json(body)],
+    )
+    .await
 }
 
 /// Where there are no buttons, an answer is typed: as a reply to the card, or as the first thing
@@ -100,6 +121,7 @@ fn shown(body: Body) -> Option<(Message, Links)> {
         Body::Message { text, files, reply_to } => {
             (Message { files, ..said(text) }, Links { reply_to, ..Links::default() })
         }
+        Body::Invocation { text, files, .. } => (Message { files, ..said(text) }, Links::default()),
         Body::Answer { card, text } => {
             let links = Links { answers: Some(card.seq), reply_to: Some(card), ..Links::default() };
             (said(text.unwrap_or_else(|| "Dismissed".to_owned())), links)
@@ -108,6 +130,6 @@ fn shown(body: Body) -> Option<(Message, Links)> {
             Message { reaction: true, ..said(emoji) },
             Links { reacts_to: Some(to.seq), ..Links::default() },
         ),
-        Body::Notice { .. } | Body::Stop | Body::CallEnded { .. } | Body::Greet => return None,
+        _ => return None,
     })
 }

@@ -7,11 +7,15 @@ mod activity;
 mod bots;
 mod conversations;
 mod devices;
+mod erasure;
 mod files;
+mod helpers;
 mod inbox;
+mod memories;
 mod messages;
 mod migrate;
 mod postgres;
+mod routines;
 mod schedule;
 mod search;
 mod sql;
@@ -29,15 +33,18 @@ pub use bots::{Bot, BotChange};
 pub use conversations::{Conversation, Glance};
 pub use devices::Device;
 pub use files::{MAX_FILE_BYTES, NewFile, Picture, StoredFile};
+pub use helpers::Helper;
 pub use inbox::{Accepted, MAX_WAITING_INPUTS};
+pub use memories::{MAX_MEMORIES, Memory, MemoryChange, MemoryFilter, Revision};
 pub use messages::StoredMessage;
+pub use routines::{MAX_ROUTINES, RunState, StoredRoutine, StoredRun};
 pub use search::Search;
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
-pub use step::{Claim, Fence, Look, Rest, Step};
-pub use users::{Preferences, QuietHours};
+pub use step::{Claim, Committed, Fence, Look, Rest, Step};
 
 use sql::Sql;
+use wakeful_journal::{MAX_PROFILE_CHARS, MAX_PROFILE_FACTS};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -52,8 +59,21 @@ pub enum Error {
     InboxFull,
     #[error("This bot is archived, so nothing was sent. Restore it first.")]
     Archived,
+    #[error(
+        "This is a helper, which hears only from its bot. Write to the bot, or stop the helper."
+    )]
+    Helper,
     #[error("This card has already been answered. To change your answer, send a message.")]
     Answered,
+    #[error(
+        "The profile is full: it takes {MAX_PROFILE_FACTS} facts in {MAX_PROFILE_CHARS} characters. Replace, shorten or \
+         remove one, or save this in the log."
+    )]
+    ProfileFull,
+    #[error("This bot has {MAX_ROUTINES} routines, which is the limit. Remove one first.")]
+    TooManyRoutines,
+    #[error("This routine is already running. Wait for that run to end, or stop the bot.")]
+    AlreadyRunning,
     #[error("Another worker has taken over this conversation, or it was removed.")]
     Fenced,
     #[error(

@@ -1,6 +1,8 @@
 //! What has been said in a conversation.
 
-use wakeful_journal::{Attachment, Card, ConversationId, Message, Quote, Role, Time, UserId};
+use wakeful_journal::{
+    Attachment, Card, ConversationId, Message, Quote, Role, Time, Urgency, UserId,
+};
 
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store};
@@ -27,6 +29,7 @@ pub struct StoredMessage {
     /// The latest reactions to it, or empty.
     pub owner_emoji: String,
     pub bot_emoji: String,
+    pub is_urgent: bool,
     pub text: String,
 }
 
@@ -46,7 +49,7 @@ impl StoredMessage {
 macro_rules! select_messages {
     ($rest:literal) => {
         concat!(
-            "SELECT seq, id, at, role, reacts_to, answers, files, reply_to, card, answer, owner_emoji, bot_emoji, text
+            "SELECT seq, id, at, role, reacts_to, answers, files, reply_to, card, answer, owner_emoji, bot_emoji, urgent, text
              FROM messages WHERE conversation_id = $1 ",
             $rest
         )
@@ -115,15 +118,26 @@ pub(crate) async fn append(
     message: &Message,
     links: Links,
 ) -> Result<u64> {
-    let Message { role, text, files, reaction, card } = message;
+    let Message { role, text, files, reaction, card, urgency } = message;
+    let is_urgent = *urgency == Urgency::Urgent;
     let next =
         "UPDATE conversations SET message_seq = message_seq + 1, open_cards = open_cards + $2,
                     said_seq = CASE WHEN $3 = 1 THEN message_seq + 1 ELSE said_seq END,
-                    owner_seq = CASE WHEN $4 = 1 THEN message_seq + 1 ELSE owner_seq END
+                    owner_seq = CASE WHEN $4 = 1 THEN message_seq + 1 ELSE owner_seq END,
+                    urgent_seq = CASE WHEN $5 = 1 THEN message_seq + 1 ELSE urgent_seq END
                 WHERE id = $1 RETURNING message_seq, user_id, owner_seq";
     let opened_cards = i64::from(card.is_some()) - i64::from(links.answers.is_some());
     let row = sql
-        .row(next, &[conversation, &opened_cards, &!reaction, &(!reaction && *role == Role::User)])
+        .row(
+            next,
+            &[
+                conversation,
+                &opened_cards,
+                &!reaction,
+                &(!reaction && *role == Role::User),
+                &is_urgent,
+            ],
+        )
         .await?;
     let mut row = row.ok_or(Error::NotFound("conversation"))?;
     let (seq, user, owner_seq): (u64, UserId, u64) = (row.next()?, row.next()?, row.next()?);
@@ -147,9 +161,9 @@ pub(crate) async fn append(
     let id = links.id.unwrap_or_else(|| format!("{conversation}_{seq}"));
     let (files, reply_to, card) = (json(files), json(&links.reply_to), json(card));
     sql.run(
-        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, answers, files, reply_to, card, text)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-        &[conversation, &user, &seq, &id, &at, &name(*role), &reacts_to, &links.answers, &files, &reply_to, &card, text],
+        "INSERT INTO messages (conversation_id, user_id, seq, id, at, role, reacts_to, answers, files, reply_to, card, text, urgent)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+        &[conversation, &user, &seq, &id, &at, &name(*role), &reacts_to, &links.answers, &files, &reply_to, &card, text, &is_urgent],
     )
     .await?;
     Ok(seq)
@@ -183,6 +197,7 @@ fn read_message(row: &mut Row) -> Result<StoredMessage> {
         answer: row.next()?,
         owner_emoji: row.next()?,
         bot_emoji: row.next()?,
+        is_urgent: row.next()?,
         text: row.next()?,
     })
 }

@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use wakeful_journal::{BotId, ConversationId, FORMAT, FileId, Money, Time, UserId};
+use wakeful_journal::{
+    BotId, ConversationId, FORMAT, FileId, MemoryId, Money, RoutineId, Time, UserId,
+};
 
 use crate::{Error, Result};
 
@@ -27,6 +29,11 @@ pub trait Database: Send + Sync {
 
     /// Commits all that the job did, or nothing if it fails.
     async fn write(&self, job: Job) -> Result<Answer>;
+
+    /// Rids the database's files of what has been overwritten, as far as a client can.
+    async fn purge(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn pack<T, F>(job: impl FnOnce(Sql) -> F + Send + 'static) -> Job
@@ -165,6 +172,8 @@ stored_as! { Text:
     UserId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
     BotId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
     ConversationId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
+    MemoryId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
+    RoutineId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
     FileId => |id| id.as_str().into(), |id| Some(id.into_owned().into());
 }
 

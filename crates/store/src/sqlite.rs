@@ -14,7 +14,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::sql::{Answer, Connection, Database, Job, Param, Row, Sql, Value};
+use crate::sql::{Answer, Connection, Database, Job, Param, Row, Sql, Value, pack, unpack};
 use crate::{Error, Result};
 
 /// The most jobs that share one sync to disk.
@@ -24,6 +24,8 @@ const QUEUE: usize = 1024;
 const READERS: usize = 4;
 /// How long to wait for a lock that another process holds.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+const PURGE_ATTEMPTS: usize = 3;
 
 type Queued = (Job, oneshot::Sender<Result<Answer>>);
 
@@ -77,6 +79,22 @@ impl Database for Sqlite {
         let (reply, answer) = oneshot::channel();
         self.writer.send((job, reply)).await.map_err(closed)?;
         answer.await.map_err(closed)?
+    }
+
+    /// `secure_delete` clears the pages, and this the log of their earlier states.
+    async fn purge(&self) -> Result<()> {
+        for _ in 0..PURGE_ATTEMPTS {
+            let checkpoint = |sql: Sql| async move {
+                sql.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", &[]).await
+            };
+            if !unpack::<bool>(self.read(pack(checkpoint)).await?)? {
+                return Ok(());
+            }
+        }
+        tracing::warn!(
+            "Another program is reading the database, so its log keeps what was erased until it is next reused."
+        );
+        Ok(())
     }
 }
 
@@ -194,7 +212,7 @@ fn connect(path: &Path) -> rusqlite::Result<rusqlite::Connection> {
     }
     connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -1000;
-         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216;",
+         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;",
     )?;
     Ok(connection)
 }

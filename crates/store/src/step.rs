@@ -1,15 +1,16 @@
 //! What advancing a conversation reads and writes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wakeful_journal::{
-    Body, BotId, ConversationId, Entry, Event, FORMAT, Input, InputKey, Message, Money, Role, Time,
-    UserId,
+    Body, BotId, Change, ConversationId, Ending, Entry, Event, FORMAT, Input, InputKey, Message,
+    Money, Preferences, Report, Role, Time, UserId,
 };
 
 use crate::messages::{self, Links};
 use crate::sql::{Row, Sql, json};
-use crate::{Error, Result, Store, activity};
+use crate::{Error, Result, Store, activity, erasure, helpers, memories, routines, users};
 
 /// The right to write a conversation's journal, until someone claims it again.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +38,11 @@ pub struct Look {
     pub instructions: String,
     pub model: String,
     pub spent_today: Money,
-    /// The cap, if the user has chosen one.
-    pub daily_spend: Option<Money>,
+    pub preferences: Preferences,
+    /// Of the user's memories and skills.
+    pub revision: u64,
+    /// When the first of its routines is due.
+    pub routine_at: Option<Time>,
     pub input_seq: u64,
     pub new_inputs: Vec<Input>,
 }
@@ -52,6 +56,9 @@ pub struct Step {
     /// The owner's date, which spending is counted under.
     pub day: String,
     pub events: Vec<Event>,
+    pub changes: Vec<Change>,
+    pub working: bool,
+    pub warm_until: Time,
     /// Whether work was finished, as opposed to only started again.
     pub progress: bool,
     pub rest: Option<Rest>,
@@ -63,10 +70,26 @@ pub struct Rest {
     /// The latest input that the decision knew of. If there is a later one, it does not rest.
     pub input_seq: u64,
     pub wake_at: Option<Time>,
-    pub working: bool,
     pub background: u64,
     /// Whether the server must advance it when it next starts.
     pub unfinished: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Committed {
+    pub has_rested: bool,
+    /// When the first of its routines is due.
+    pub routine_at: Option<Time>,
+}
+
+impl Step {
+    /// The conversations whose inboxes it writes.
+    pub fn recipients(&self) -> BTreeSet<&ConversationId> {
+        let posts = self.events.iter();
+        posts
+            .filter_map(|event| if let Event::Posted { to, .. } = event { Some(to) } else { None })
+            .collect()
+    }
 }
 
 impl Store {
@@ -105,14 +128,16 @@ impl Store {
     pub async fn look(&self, fence: &Fence, day: &str, after: u64) -> Result<Look> {
         let (fence, day) = (fence.clone(), day.to_owned());
         self.peek(move |sql| async move {
-            let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), u.daily_spend, c.input_seq
+            let select = "SELECT b.name, b.instructions, b.model, COALESCE(t.cost, 0), u.revision, c.routine_at, c.input_seq,
+                              u.daily_spend, COALESCE(u.quiet_hours, 'null'), u.timezone, u.digest_at
                           FROM conversations c JOIN bots b ON b.id = c.bot_id JOIN users u ON u.id = c.user_id
                           LEFT JOIN daily_totals t ON t.user_id = c.user_id AND t.day = $3
                           WHERE c.id = $1 AND c.epoch = $2";
             let row = sql.row(select, &[&fence.conversation, &fence.epoch, &day]).await?;
             let mut row = row.ok_or(Error::Fenced)?;
             let (name, instructions, model) = (row.next()?, row.next()?, row.next()?);
-            let (spent_today, daily_spend, input_seq) = (row.next()?, row.next()?, row.next()?);
+            let (spent_today, revision, routine_at, input_seq) = (row.next()?, row.next()?, row.next()?, row.next()?);
+            let preferences = users::read_preferences(&mut row)?;
             let new_inputs = sql
                 .all(
                     "SELECT source, id, at, format, body FROM inputs
@@ -129,25 +154,28 @@ impl Store {
                     },
                 )
                 .await?;
-            Ok(Look { name, instructions, model, spent_today, daily_spend, input_seq, new_inputs })
+            Ok(Look { name, instructions, model, spent_today, preferences, revision, routine_at, input_seq, new_inputs })
         })
         .await
     }
 
-    /// Appends the step's events and does what they say to the other tables. Returns whether
-    /// the conversation has come to rest.
-    pub async fn commit(&self, fence: &Fence, step: Arc<Step>) -> Result<bool> {
+    /// Appends the step's events and does what they say to the other tables.
+    pub async fn commit(&self, fence: &Fence, step: Arc<Step>) -> Result<Committed> {
         let fence = fence.clone();
         let bodies: Vec<String> = step.events.iter().map(json).collect();
         self.index_if_due(&fence.conversation, &step);
         self.write(move |sql| async move {
-            let id = &fence.conversation;
-            let fenced = "UPDATE conversations SET event_seq = $4, set_aside = 0, working = 1,
+            let (id, recipients) = (&fence.conversation, step.recipients());
+            if !recipients.is_empty() {
+                lock(&sql, recipients.iter().copied().chain([id]).collect()).await?;
+            }
+            let fenced = "UPDATE conversations SET event_seq = $4, set_aside = 0, working = $6, warm_until = $7,
                               attempts = CASE WHEN $5 = 1 THEN 0 ELSE attempts END
-                          WHERE id = $1 AND epoch = $2 AND event_seq = $3 RETURNING input_seq";
+                          WHERE id = $1 AND epoch = $2 AND event_seq = $3 RETURNING input_seq, routine_at";
             let last = step.after + step.events.len() as u64;
-            let row = sql.row(fenced, &[id, &fence.epoch, &step.after, &last, &step.progress]).await?;
-            let input_seq: u64 = row.ok_or(Error::Fenced)?.next()?;
+            let row = sql.row(fenced, &[id, &fence.epoch, &step.after, &last, &step.progress, &step.working, &step.warm_until]).await?;
+            let mut row = row.ok_or(Error::Fenced)?;
+            let (input_seq, mut routine_at): (u64, Option<Time>) = (row.next()?, row.next()?);
 
             for ((seq, event), body) in (step.after + 1..).zip(&step.events).zip(&bodies) {
                 sql.run(
@@ -156,58 +184,103 @@ impl Store {
                     &[id, &fence.user, &seq, &step.at, &FORMAT, body],
                 )
                 .await?;
-                activity::record(&sql, &fence, &step, seq, event).await?;
-                match event {
-                    Event::WindowOpened(_) => {
-                        sql.run("UPDATE conversations SET window_seq = $2 WHERE id = $1", &[id, &seq]).await?;
-                    }
-                    Event::InputTaken(key) => {
-                        let take = "UPDATE inputs SET body = NULL WHERE conversation_id = $1 AND source = $2 AND id = $3";
-                        sql.run(take, &[id, &key.source, &key.id]).await?;
-                    }
-                    Event::Sent(message) => {
-                        messages::append(&sql, id, step.at, message, Links::default()).await?;
-                    }
-                    Event::ModelChosen { name } => {
-                        sql.run("UPDATE bots SET model = $2 WHERE id = $1", &[&fence.bot, name]).await?;
-                    }
-                    _ => {}
-                }
+                erasure::check(&sql, &fence.user, event).await?;
+activity::record(&sql, &fence, &step, seq, event).await?;
+                follow(&sql, &fence, step.at, seq, event).await?;
+            }
+            for change in &step.changes {
+                apply(&sql, &fence, step.at, change).await?;
+                routine_at = sql.value("SELECT routine_at FROM conversations WHERE id = $1", &[id]).await?;
             }
 
             // The row is locked, so no input can slip in between this check and the commit.
-            let rest = step.rest.filter(|rest| rest.input_seq == input_seq);
+            let rest = step.rest.filter(|rest| rest.input_seq == input_seq && !recipients.contains(id));
             if let Some(rest) = rest {
-                sql.run(
-                    "UPDATE conversations SET wake_at = $2, working = $3, background = $4, unfinished = $5, attempts = 0
-                     WHERE id = $1",
-                    &[id, &rest.wake_at, &rest.working, &rest.background, &rest.unfinished],
-                )
-                .await?;
+                let wake_at = rest.wake_at.into_iter().chain(routine_at).min();
+                let update = "UPDATE conversations SET wake_at = $2, background = $3, unfinished = $4, attempts = 0 WHERE id = $1";
+                sql.run(update, &[id, &wake_at, &rest.background, &rest.unfinished]).await?;
+            } else if !step.working {
+                // An input that has come meanwhile is work, whatever the decision thought.
+                let update = "UPDATE conversations SET working = 1 WHERE id = $1 AND EXISTS (
+                                  SELECT 1 FROM inputs WHERE conversation_id = $1 AND seq > 0 AND body IS NOT NULL)";
+                sql.run(update, &[id]).await?;
             }
-            Ok(rest.is_some())
+            Ok(Committed { has_rested: rest.is_some(), routine_at })
         })
         .await
     }
 
-    /// Leaves the conversation alone until its next input, and tells its owner why.
-    pub async fn set_aside(&self, fence: &Fence, at: Time, why: String) -> Result<u64> {
+    /// Leaves the conversation alone until its next input, and tells its owner why. For a helper it
+    /// tells the parent, and returns that.
+    pub async fn set_aside(
+        &self,
+        fence: &Fence,
+        at: Time,
+        why: String,
+    ) -> Result<Option<ConversationId>> {
         let fence = fence.clone();
         self.write(move |sql| async move {
-            let set_aside =
-                "UPDATE conversations SET set_aside = 1, working = 0, unfinished = 0, attempts = 0
+            let id = &fence.conversation;
+            let parent: Option<ConversationId> = sql.value("SELECT parent_id FROM conversations WHERE id = $1", &[id]).await?;
+            lock(&sql, parent.iter().chain([id]).collect()).await?;
+            let set_aside = "UPDATE conversations SET set_aside = 1, working = 0, unfinished = 0, attempts = 0
                              WHERE id = $1 AND epoch = $2 RETURNING id";
-            sql.row(set_aside, &[&fence.conversation, &fence.epoch]).await?.ok_or(Error::Fenced)?;
-            messages::append(
-                &sql,
-                &fence.conversation,
-                at,
-                &Message::new(Role::System, why),
-                Links::default(),
-            )
-            .await
+            sql.row(set_aside, &[id, &fence.epoch]).await?.ok_or(Error::Fenced)?;
+            if let Some(parent) = &parent {
+                let text = "It kept being cut off at the same step, or its journal is damaged, so it was set aside.".to_owned();
+                let report = Report { helper: id.clone(), ending: Ending::Failed, text, tokens: 0, messages: 0 };
+                helpers::report(&sql, parent, at, &report).await?;
+            } else {
+                routines::abandon_runs(&sql, id, at).await?;
+                messages::append(&sql, id, at, &Message::new(Role::System, why), Links::default()).await?;
+            }
+            Ok(parent)
         })
         .await
+    }
+}
+
+/// In the order of their ids, so that a parent and a helper that write to each other cannot deadlock.
+pub(crate) async fn lock(sql: &Sql, conversations: BTreeSet<&ConversationId>) -> Result<()> {
+    for id in conversations {
+        sql.run("UPDATE conversations SET epoch = epoch WHERE id = $1", &[id]).await?;
+    }
+    Ok(())
+}
+
+/// Does what an event says to the other tables.
+async fn follow(sql: &Sql, fence: &Fence, at: Time, seq: u64, event: &Event) -> Result<()> {
+    let id = &fence.conversation;
+    match event {
+        Event::WindowOpened(_) | Event::Checkpoint(_) => {
+            sql.run("UPDATE conversations SET window_seq = $2 WHERE id = $1", &[id, &seq]).await
+        }
+        Event::InputTaken(key) => {
+            let take = "UPDATE inputs SET body = NULL WHERE conversation_id = $1 AND source = $2 AND id = $3";
+            sql.run(take, &[id, &key.source, &key.id]).await
+        }
+        Event::Sent(message) | Event::Forwarded(message) => {
+            messages::append(sql, id, at, message, Links::default()).await.map(drop)
+        }
+        Event::ModelChosen { name } => {
+            sql.run("UPDATE bots SET model = $2 WHERE id = $1", &[&fence.bot, name]).await
+        }
+        Event::TodoChanged(todo) => {
+            sql.run("UPDATE conversations SET todo = $2 WHERE id = $1", &[id, &json(todo)]).await
+        }
+        Event::Posted { to, body } => helpers::post(sql, fence, seq, at, to, body).await,
+        Event::RunEnded { run, end, detail } => routines::end_run(sql, run, *end, detail, at).await,
+        _ => Ok(()),
+    }
+}
+
+async fn apply(sql: &Sql, fence: &Fence, at: Time, change: &Change) -> Result<()> {
+    let Fence { conversation, user, bot, .. } = fence;
+    match change {
+        Change::Remember(memory) => memories::save(sql, user, bot, conversation, at, memory).await,
+        Change::Forget(id) => memories::forget(sql, user, id).await,
+        Change::RemoveRoutine(id) => routines::remove(sql, conversation, id).await,
+        Change::SaveRoutine(routine) => routines::save(sql, user, conversation, at, routine).await,
     }
 }
 

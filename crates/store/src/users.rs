@@ -1,27 +1,9 @@
 //! Users, their choices and their secrets.
 
-use serde::{Deserialize, Serialize};
-use wakeful_journal::{Money, Time, UserId};
+use wakeful_journal::{Preferences, Time, UserId};
 
-use crate::sql::json;
+use crate::sql::{Row, json};
 use crate::{Error, Result, Store, random_id};
-
-/// Each is None until the user chooses it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Preferences {
-    pub daily_spend: Option<Money>,
-    pub quiet_hours: Option<QuietHours>,
-}
-
-/// When notifications are held back.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct QuietHours {
-    pub enabled: bool,
-    /// As `22:00`.
-    pub from: String,
-    pub to: String,
-    pub timezone: String,
-}
 
 impl Store {
     /// The person who runs the server. The first call makes them.
@@ -44,9 +26,9 @@ impl Store {
         let user = user.clone();
         self.read(move |sql| async move {
             let select =
-                "SELECT daily_spend, COALESCE(quiet_hours, 'null') FROM users WHERE id = $1";
+                "SELECT daily_spend, COALESCE(quiet_hours, 'null'), timezone, digest_at FROM users WHERE id = $1";
             let mut row = sql.row(select, &[&user]).await?.ok_or(Error::NotFound("user"))?;
-            Ok(Preferences { daily_spend: row.next()?, quiet_hours: row.json()? })
+            read_preferences(&mut row)
         })
         .await
     }
@@ -56,8 +38,9 @@ impl Store {
         let (user, quiet_hours) = (user.clone(), change.quiet_hours.as_ref().map(json));
         self.write(move |sql| async move {
             let update = "UPDATE users SET daily_spend = COALESCE($2, daily_spend),
-                              quiet_hours = COALESCE($3, quiet_hours) WHERE id = $1";
-            sql.run(update, &[&user, &change.daily_spend, &quiet_hours]).await
+                              quiet_hours = COALESCE($3, quiet_hours), timezone = COALESCE($4, timezone),
+                              digest_at = COALESCE($5, digest_at) WHERE id = $1";
+            sql.run(update, &[&user, &change.daily_spend, &quiet_hours, &change.timezone, &change.digest_at]).await
         })
         .await
     }
@@ -88,4 +71,13 @@ impl Store {
         })
         .await
     }
+}
+
+pub(crate) fn read_preferences(row: &mut Row) -> Result<Preferences> {
+    Ok(Preferences {
+        daily_spend: row.next()?,
+        quiet_hours: row.json()?,
+        timezone: row.next()?,
+        digest_at: row.next()?,
+    })
 }

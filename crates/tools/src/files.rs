@@ -6,14 +6,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wakeful_computer::{Computers, Job, Reading};
+use wakeful_computer::{Computers, Job, MIRROR, Reading};
 use wakeful_engine::{CallContext, Site, Tool, ToolResult};
 use wakeful_journal::{Conduct, Output, Recovery};
 use wakeful_store::{MAX_FILE_BYTES, NewFile, Store};
 
 use crate::keep::file_name;
-use crate::picture;
 use crate::site::OnComputer;
+use crate::{Mirror, picture};
 
 const READING: Conduct = Conduct {
     recovery: Recovery::Retry,
@@ -26,6 +26,7 @@ const CHANGING: Conduct = Conduct { recovery: Recovery::Reattach, exclusive: tru
 pub struct ReadFile {
     pub computers: Computers,
     pub store: Store,
+    pub mirror: Mirror,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,6 +52,9 @@ impl Tool for ReadFile {
     async fn run(&self, call: &CallContext, arguments: ReadArguments) -> ToolResult {
         let ReadArguments { path, offset, limit } = arguments;
         let limit = limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
+        if path.starts_with(MIRROR) {
+            self.mirror.refresh(call).await;
+        }
         match self.computers.read(call.user.as_str(), &path, offset.unwrap_or(1), limit).await {
             Ok(Reading::Text(text)) if text.trim().is_empty() => {
                 Output::text("[Only blank lines.]")

@@ -2,37 +2,108 @@
 
 mod card;
 mod files;
+mod helpers;
 mod keep;
+mod memory;
+mod mirror;
+mod on_demand;
 mod picture;
+mod recall;
+mod routines;
 mod send;
 mod shell;
 mod site;
+mod todo;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use wakeful_computer::Computers;
-use wakeful_engine::Registry;
+use wakeful_engine::{Registry, ToolResult};
+use wakeful_journal::{Conduct, Output, Recovery};
 use wakeful_store::Store;
 
 pub use keep::{keep_file, media_type};
+pub use memory::memory_text;
+pub use mirror::Mirror;
+pub use recall::best;
+pub use routines::{Draft, spell, zone_name};
 pub use send::is_emoji;
 
+/// For a tool that only reads tables, or acts by being committed. The next call sees what it did.
+const QUICK: Conduct = Conduct {
+    recovery: Recovery::Retry,
+    timeout: Duration::from_mins(1),
+    background_after: None,
+    exclusive: true,
+};
+
 /// `background_after` is how long a command runs before it moves to the background.
-pub fn registry(computers: Computers, store: Store, background_after: Duration) -> Registry {
-    let site = Arc::new(site::OnComputer(computers.clone()));
+pub fn registry(
+    computers: Computers,
+    store: Store,
+    mirror: Mirror,
+    background_after: Duration,
+) -> Registry {
+    let site = Arc::new(site::OnComputer(computers.clone(), mirror.clone()));
     let mut registry = Registry::default();
     registry.add(send::SendToUser { computers: computers.clone(), store: store.clone() });
     registry.add(shell::Shell { site: Arc::clone(&site), background_after });
-    registry.add(files::ReadFile { computers, store });
+    registry.add(files::ReadFile { computers, store: store.clone(), mirror });
     registry.add(files::WriteFile(Arc::clone(&site)));
-    registry.add(files::EditFile(site));
+    registry.add(files::EditFile(Arc::clone(&site)));
+    registry.add(memory::Remember(store.clone()));
+    registry.add(recall::Recall(store.clone()));
+    registry.add(routines::MakeRoutine(store.clone()));
+    registry.add(todo::SetTodo);
+    registry.add(helpers::StartHelper);
+    registry.add(on_demand::FindTools);
+    registry.add(on_demand::UseTool);
+
+    registry.add(memory::Forget(store.clone()));
+    registry.add(routines::ListRoutines(store.clone()));
+    registry.add(routines::ChangeRoutine(store.clone()));
+    registry.add(routines::RemoveRoutine(store.clone()));
+    registry.add(shell::Check(site));
+    registry.add(helpers::CheckHelpers(store.clone()));
+    registry.add(helpers::MessageHelper);
+    registry.add(helpers::StopHelper);
     registry
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct Nothing {}
+
+/// Why a call did nothing, and what the model should do next.
+struct Refusal(String);
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self(why)
+    }
+}
+
+impl From<wakeful_store::Error> for Refusal {
+    fn from(error: wakeful_store::Error) -> Self {
+        Self(if error.is_passing() {
+            format!("{error} Try again later.")
+        } else {
+            error.to_string()
+        })
+    }
+}
+
+/// Lets a tool use `?`.
+async fn answer(work: impl Future<Output = Result<ToolResult, Refusal>>) -> ToolResult {
+    work.await.unwrap_or_else(|Refusal(why)| Output::error(why).into())
 }
 
 #[cfg(test)]
 mod tests {
     use std::path::Path;
+
+    use wakeful_engine::CallContext;
+    use wakeful_journal::{BotId, CallId, ConversationId, Time, UserId};
 
     use super::*;
 
@@ -49,18 +120,33 @@ mod tests {
         (computers, Store::open_sqlite(&home.join("wakeful.db")).await.unwrap())
     }
 
+    pub fn call() -> CallContext {
+        CallContext {
+            user: UserId::mint(1),
+            conversation: ConversationId::mint(1),
+            id: CallId::mint(1),
+            generation: None,
+            bot: BotId::mint(1),
+            root: ConversationId::mint(1),
+            now: Time(1_800_000_000_000),
+            zone: jiff::tz::TimeZone::UTC,
+            from_routine: false,
+            setup: Arc::default(),
+            rights: None,
+        }
+    }
+
     #[tokio::test]
     async fn tool_definitions_are_short_and_in_a_fixed_order() {
         let home = tempfile::tempdir().unwrap();
         let (computers, store) = parts(home.path()).await;
-        let registry = registry(computers, store, Duration::ZERO);
+        let mirror = Mirror::new(computers.clone(), store.clone());
+        let registry = registry(computers, store, mirror, Duration::ZERO);
         let specs: Vec<_> = registry.infos().iter().map(|info| &info.spec).collect();
 
         let names: Vec<_> = specs.iter().map(|spec| &spec.name).collect();
-        assert_eq!(names, ["send_to_user", "shell", "read_file", "write_file", "edit_file"]);
-        let sizes = specs.iter().map(|spec| spec.description.len() + spec.schema.len());
-        assert!(sizes.clone().all(|size| size < 4_000));
-        assert!(sizes.sum::<usize>() < 3_000, "{specs:#?}");
+        assert_eq!(names[..5], ["send_to_user", "shell", "read_file", "write_file", "edit_file"]);
+        assert!(specs.iter().all(|spec| spec.description.len() + spec.schema.len() < 1_500));
 
         let send: serde_json::Value = serde_json::from_str(&specs[0].schema).unwrap();
         assert_eq!(send["properties"].as_object().unwrap().keys().next().unwrap(), "text");

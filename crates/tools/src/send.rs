@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use wakeful_computer::{Computers, HOME};
-use wakeful_engine::{CallContext, Tool, ToolResult};
+use wakeful_engine::{CallContext, Rank, Tool, ToolResult};
 use wakeful_journal::{Attachment, Card, Conduct, Message, Output, Recovery, Role};
 use wakeful_store::{MAX_FILE_BYTES, Store};
 
@@ -36,15 +36,26 @@ pub struct Arguments {
     choices: Option<Vec<String>>,
     /// A small form under `text`
     fields: Option<Vec<card::Field>>,
+    /// For news that they did not ask for. Only `urgent` breaks quiet hours; `digest` waits for the daily digest
+    urgency: Option<Urgency>,
     end_turn: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Urgency {
+    Urgent,
+    Normal,
+    Digest,
 }
 
 #[async_trait]
 impl Tool for SendToUser {
     type Arguments = Arguments;
-    const NAME: &'static str = "send_to_user";
+    const NAME: &'static str = wakeful_turn::SEND_TO_USER;
     const VERSION: u32 = 1;
     const DESCRIPTION: &'static str = include_str!("../prompts/send_to_user.md");
+    const RANK: Rank = Rank::Bot;
 
     fn conduct(&self) -> Conduct {
         Conduct {
@@ -94,13 +105,18 @@ impl SendToUser {
         }
         if !text.is_empty() || !files.is_empty() {
             let text = card.as_ref().map_or(text, Card::plain_text);
-            messages.push(Message { files, card, ..Message::new(Role::Bot, text) });
+            let urgency = match arguments.urgency {
+                Some(Urgency::Urgent) => wakeful_journal::Urgency::Urgent,
+                Some(Urgency::Digest) => wakeful_journal::Urgency::Digest,
+                Some(Urgency::Normal) | None => wakeful_journal::Urgency::Normal,
+            };
+            messages.push(Message { files, card, urgency, ..Message::new(Role::Bot, text) });
         }
         if messages.is_empty() {
             return Err("Give `text`, `files`, or one emoji as `reaction`.".to_owned());
         }
         let ends_turn = arguments.end_turn.unwrap_or(false);
-        Ok(ToolResult { output: Output::text(said), messages, ends_turn })
+        Ok(ToolResult { output: Output::text(said), messages, act: None, ends_turn })
     }
 
     async fn attach(&self, call: &CallContext, path: &str) -> Result<Attachment, String> {
@@ -125,19 +141,13 @@ pub fn is_emoji(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use wakeful_journal::{CallId, ConversationId, UserId};
 
     use super::*;
 
     async fn send(arguments: Value) -> ToolResult {
         let home = tempfile::tempdir().unwrap();
         let (computers, store) = crate::tests::parts(home.path()).await;
-        let call = CallContext {
-            user: UserId::mint(1),
-            conversation: ConversationId::mint(1),
-            id: CallId::mint(1),
-            generation: None,
-        };
+        let call = crate::tests::call();
         SendToUser { computers, store }.run(&call, serde_json::from_value(arguments).unwrap()).await
     }
 

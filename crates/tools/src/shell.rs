@@ -1,4 +1,4 @@
-//! `shell`: runs a command on the computer.
+//! `shell`, which runs a command on the computer, and the same for a routine's check.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wakeful_computer::Job;
-use wakeful_engine::{CallContext, Site, Tool, ToolResult};
+use wakeful_computer::{Ending, Job};
+use wakeful_engine::{CallContext, Offer, Site, Tool, ToolResult};
 use wakeful_journal::{Conduct, Recovery};
 
-use crate::site::OnComputer;
+use crate::site::{OnComputer, describe};
 
 pub struct Shell {
     pub site: Arc<OnComputer>,
@@ -44,5 +44,38 @@ impl Tool for Shell {
 
     async fn run(&self, call: &CallContext, Arguments { command }: Arguments) -> ToolResult {
         self.site.run(call, Job::Shell { command }).await
+    }
+}
+
+pub struct Check(pub Arc<OnComputer>);
+
+#[async_trait]
+impl Tool for Check {
+    type Arguments = Arguments;
+    const NAME: &'static str = wakeful_turn::CHECK;
+    const VERSION: u32 = 1;
+    const DESCRIPTION: &'static str = include_str!("../prompts/check.md");
+    const OFFER: Offer = Offer::Never;
+
+    fn conduct(&self) -> Conduct {
+        Conduct {
+            recovery: Recovery::Reattach,
+            timeout: Duration::from_mins(5),
+            background_after: None,
+            exclusive: false,
+        }
+    }
+
+    fn site(&self) -> Option<Arc<dyn Site>> {
+        Some(self.0.clone())
+    }
+
+    async fn run(&self, call: &CallContext, Arguments { command }: Arguments) -> ToolResult {
+        let mut outcome = self.0.outcome(call, Job::Shell { command }).await;
+        // That is how `grep` and `test` say that they found nothing.
+        if outcome.ending == Ending::Exited(1) && outcome.text.trim().is_empty() {
+            outcome.ending = Ending::Succeeded;
+        }
+        describe(outcome).into()
     }
 }

@@ -5,16 +5,21 @@ use wakeful_computer::{Computers, Ending, Job, Outcome};
 use wakeful_engine::{CallContext, Site, ToolResult};
 use wakeful_journal::{Generation, Output};
 
+use crate::Mirror;
+
 const UNKNOWN: &str = "The outcome is unknown: the computer restarted or stopped answering, so \
     this may have been done in full, in part or not at all. It was not run again. Check what it \
     did before you repeat it.";
 
-pub struct OnComputer(pub Computers);
+pub struct OnComputer(pub Computers, pub Mirror);
 
 impl OnComputer {
     pub async fn run(&self, call: &CallContext, job: Job) -> ToolResult {
-        describe(self.0.run(call.user.as_str(), generation(call), call.id.as_str(), job).await)
-            .into()
+        describe(self.outcome(call, job).await).into()
+    }
+
+    pub async fn outcome(&self, call: &CallContext, job: Job) -> Outcome {
+        self.0.run(call.user.as_str(), generation(call), call.id.as_str(), job).await
     }
 }
 
@@ -22,6 +27,9 @@ impl OnComputer {
 impl Site for OnComputer {
     async fn prepare(&self, call: &CallContext) -> Result<Generation, String> {
         let woken = self.0.wake(call.user.as_str(), call.id.as_str()).await;
+        if woken.is_ok() {
+            self.1.refresh(call).await;
+        }
         woken.map(Generation).map_err(|error| format!("Nothing was run. Tell the owner: {error}"))
     }
 
@@ -42,7 +50,7 @@ fn generation(call: &CallContext) -> &str {
 }
 
 /// The same outcome always reads the same, so that a call that repeats can be noticed.
-fn describe(Outcome { ending, text }: Outcome) -> Output {
+pub fn describe(Outcome { ending, text }: Outcome) -> Output {
     let text = match text.trim_end() {
         "" => "[No output.]",
         text => text,

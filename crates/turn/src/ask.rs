@@ -29,7 +29,7 @@ impl<'a> Decider<'a> {
     /// Starts a model call if the turn is ready for one. Else the turn waits, or ends at a limit.
     pub fn ask(&mut self) {
         match self.state.asking {
-            Asking::Now { .. } => return,
+            Asking::Now(_) => return,
             Asking::Again { at } if self.now < at => return,
             _ => {}
         }
@@ -43,8 +43,11 @@ impl<'a> Decider<'a> {
                 format!("Your message is saved, and will be answered. {advice}"),
             );
         };
+        if self.must_wait_for_aside(model) {
+            return;
+        }
         let cap = self.daily_spend;
-        if self.spent_today >= cap && model.price != Some(Price::FREE) {
+        if self.is_capped(model) {
             let why = format!(
                 "Paused: today's spending is {}, and the cap is {cap}. The work goes on by itself at \
                  midnight. To go on now, raise the cap under Usage in the app, or with `wakeful usage --cap`.",
@@ -75,7 +78,9 @@ impl<'a> Decider<'a> {
         }
         self.record(Event::ModelFailed { fault, retry_at: None });
         let (exit, what_to_do) = match kind {
-            FaultKind::TooLarge if self.shrink_window() => return,
+            FaultKind::TooLarge if self.summarize_after_overflow() || self.shrink_window() => {
+                return;
+            }
             FaultKind::Rejected if self.drop_suspects() => return,
             FaultKind::TooLarge => {
                 (Exit::Failed, "Check `context_tokens` in wakeful.toml, or send /new.")
@@ -107,6 +112,25 @@ impl<'a> Decider<'a> {
         fallback.or_else(|| self.chosen_model())
     }
 
+    pub fn is_capped(&self, model: &ModelInfo) -> bool {
+        self.spent_today >= self.daily_spend && model.price != Some(Price::FREE)
+    }
+
+    /// What is left of the turn's tokens, less the shares of its helpers.
+    pub fn tokens_left(&self) -> u64 {
+        let helpers = self.state.work.helpers.iter().filter(|helper| helper.run.is_none());
+        let spent = self.turn().map_or(0, |turn| turn.tokens);
+        helpers.fold(self.token_limit().saturating_sub(spent), |left, helper| {
+            left.saturating_sub(helper.tokens)
+        })
+    }
+
+    fn token_limit(&self) -> u64 {
+        self.state
+            .assignment()
+            .map_or(self.setup.limits.turn_tokens, |assignment| assignment.tokens)
+    }
+
     pub fn end_stale_fallback(&mut self) {
         if self.state.work.fell_back_at.is_some_and(|at| at + FALLBACK_STAYS <= self.now) {
             self.record(Event::FallbackEnded);
@@ -125,7 +149,11 @@ impl<'a> Decider<'a> {
     }
 
     fn chosen_model(&self) -> Option<&'a ModelInfo> {
-        self.setup.model(self.bot.model).or_else(|| self.setup.model(MAIN_MODEL))
+        let assigned = self.state.assignment().map(|assignment| &*assignment.model);
+        assigned
+            .into_iter()
+            .chain([self.bot.model, MAIN_MODEL])
+            .find_map(|name| self.setup.model(name))
     }
 
     fn fallback(&self) -> Option<&'a ModelInfo> {
@@ -138,10 +166,11 @@ impl<'a> Decider<'a> {
         if turn.steps >= limits.turn_steps {
             let what = format!("it has taken {} steps, the limit for a turn", turn.steps);
             Some((Exit::OutOfSteps, what, ", or raise `turn_steps` under [limits] in wakeful.toml"))
-        } else if turn.tokens >= limits.turn_tokens {
+        } else if self.tokens_left() == 0 {
             let what = format!(
-                "it has used {} tokens, and the limit for a turn is {}",
-                turn.tokens, limits.turn_tokens
+                "it has used {} tokens, and its limit, with its helpers' shares, is {}",
+                turn.tokens,
+                self.token_limit()
             );
             Some((
                 Exit::OutOfTokens,
@@ -157,14 +186,14 @@ impl<'a> Decider<'a> {
     }
 
     fn stop_at_limit(&mut self, exit: Exit, what: &str, how: &str) {
+        if self.state.assignment().is_some() {
+            return self.give_up(exit, format!("It was ended: {what}."));
+        }
         self.give_up(
             exit,
             format!("{} has stopped: {what}. Say \"go on\" to continue{how}.", self.bot.name),
         );
-        self.tell_model(
-            Origin::Note,
-            &format!("Your turn was ended, and your owner was told: {what}."),
-        );
+        self.tell_model(Origin::Note, &format!("Your turn was ended: {what}."));
     }
 
     fn hold(&mut self, hold: Hold, why: String) {
@@ -185,7 +214,7 @@ impl<'a> Decider<'a> {
     /// Keeps the turn for as long as its time lasts.
     fn try_again(&mut self, fault: Fault, retry_after: Option<Duration>, detail: &str) {
         let failures = self.turn().map_or(0, |turn| turn.failures) + 1;
-        if failures == FAILURES_TO_TELL {
+        if failures == FAILURES_TO_TELL && !self.is_known_to_fail() {
             self.tell_owner(format!(
                 "The model is not answering: {detail}. {} keeps trying. /stop ends that, and /model \
                  changes the model.",

@@ -4,9 +4,9 @@ use wakeful_journal::{
     CallId, Event, Generation, OpenCall, Origin, Output, Phase, Recovery, StopCause, Time,
 };
 
-use crate::ToolResult;
 use crate::decide::Decider;
 use crate::trim::shorten;
+use crate::{Act, CHECK, ToolResult};
 
 /// Of a call's arguments, when a note or a message names the call.
 const ARGUMENTS_SHOWN: usize = 200;
@@ -37,7 +37,10 @@ impl Decider<'_> {
         else {
             return;
         };
-        let ToolResult { mut output, messages, ends_turn } = result;
+        let ToolResult { mut output, messages, act, ends_turn } = result;
+        if let Some(said) = act.and_then(|act| self.act(act)) {
+            output = said;
+        }
         if output.text.trim().is_empty() {
             "(no output)".clone_into(&mut output.text);
         }
@@ -45,7 +48,11 @@ impl Decider<'_> {
         if call.phase == Phase::Stopping(StopCause::Timeout) && output.is_error {
             output.text = format!("{}\n{}", timed_out(&call), output.text);
         }
-        messages.into_iter().for_each(|message| self.record(Event::Sent(message)));
+        if call.tool == CHECK {
+            return self.take_check(call.id, output);
+        }
+        let held = messages.into_iter().filter_map(|message| self.speak(message)).last();
+        output.text.push_str(held.unwrap_or_default());
         if output.is_unknown {
             self.tell_owner(format!(
                 "The outcome of {} is unknown: it was cut off, and may or may not have taken effect. \
@@ -54,7 +61,7 @@ impl Decider<'_> {
             ));
         }
         let note = call.background.then(|| {
-            let (stamp, what) = (self.setup.stamp(self.now), describe(&call));
+            let (stamp, what) = (self.stamp(self.now), describe(&call));
             format!("{stamp} The background call {what} has ended:\n{}", output.text)
         });
         self.record(Event::CallSettled { call: call.id, output, ends_turn });
@@ -62,6 +69,28 @@ impl Decider<'_> {
             let is_unwanted = call.phase == Phase::Stopping(StopCause::Unwanted);
             self.tell_model(if is_unwanted { Origin::Note } else { Origin::Other }, &note);
         }
+    }
+
+    /// Returns the call's output, if only the turn can know it.
+    fn act(&mut self, act: Act) -> Option<Output> {
+        let said = match act {
+            Act::Change(change) => {
+                self.changes.push(change);
+                return None;
+            }
+            Act::SetTodo(todo) => {
+                self.record(Event::TodoChanged(todo));
+                return None;
+            }
+            Act::TakeUp(skill) => {
+                self.record(Event::SkillTakenUp(skill));
+                return None;
+            }
+            Act::StartHelper { task, kind } => self.start_helper(task, kind.as_deref()),
+            Act::MessageHelper { number, text } => self.message_helper(number, text),
+            Act::StopHelper { number } => self.stop_helper(number),
+        };
+        Some(said.map_or_else(Output::error, Output::text))
     }
 
     /// Deals with the calls that were running when the server last stopped.
@@ -181,6 +210,6 @@ fn unknown(what: &str) -> Output {
     ))
 }
 
-fn describe(call: &OpenCall) -> String {
+pub(crate) fn describe(call: &OpenCall) -> String {
     format!("`{} {}`", call.tool, shorten(&call.arguments, ARGUMENTS_SHOWN).replace('\n', " "))
 }

@@ -1,19 +1,21 @@
 //! The commands that an owner can type. They are messages like any other, so they work from every
 //! client, keep their order, and are obeyed once.
 
-use wakeful_journal::{Event, Hold, Input, Reason};
+use wakeful_journal::{Event, Hold, Input, Reason, RunEnd};
 
 use crate::decide::Decider;
 use crate::state::Asking;
 
-const HELP: &str = "/stop ends all of this bot's work. /new starts a fresh context. \
+const HELP: &str = "/stop ends all of this bot's work. /new starts a fresh context, and \
+                    /compact summarizes this one. \
                     /model shows the models, and /model NAME changes to one. \
-                    /status says what the bot is doing.";
+                    /status says what the bot is doing. /NAME uses the skill of that name.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Command<'a> {
     Stop,
     New,
+    Compact,
     Model(Option<&'a str>),
     Status,
     Help,
@@ -26,6 +28,7 @@ impl<'a> Command<'a> {
         match (words.next()?.to_lowercase().as_str(), words.next(), words.next()) {
             ("stop", None, _) => Some(Self::Stop),
             ("new", None, _) => Some(Self::New),
+            ("compact", None, _) => Some(Self::Compact),
             ("model", name, None) => Some(Self::Model(name)),
             ("status", None, _) => Some(Self::Status),
             ("help", None, _) => Some(Self::Help),
@@ -47,11 +50,16 @@ impl Decider<'_> {
             }
             Command::New => {
                 self.record(Event::Stopped);
+                self.end_runs(RunEnd::Stopped, "");
+                if !self.state.work.todo.is_empty() {
+                    self.record(Event::TodoChanged(Vec::new()));
+                }
                 self.open_window(Reason::New, Vec::new());
                 self.tell_owner(
-                    "A fresh start: the bot no longer sees the earlier messages. Its files stay.",
+                    "A fresh start: the bot no longer sees the earlier messages. Its memory and files stay.",
                 );
             }
+            Command::Compact => self.summarize_on_request(),
             Command::Model(Some(name)) => self.choose_model(name),
             Command::Model(None) => self.tell_owner(self.list_models()),
             Command::Status => self.tell_owner(self.status()),
@@ -89,6 +97,7 @@ impl Decider<'_> {
     fn status(&self) -> String {
         let limits = &self.setup.limits;
         let doing = match (self.turn(), &self.state.asking) {
+            (None, _) if self.state.is_working() => "summarizing this conversation".to_owned(),
             (None, _) => "asleep".to_owned(),
             (_, Asking::Held(Hold::NoModel)) => "waiting for a model".to_owned(),
             (_, Asking::Held(Hold::SpendingCap { .. })) => {
@@ -104,9 +113,10 @@ impl Decider<'_> {
             format!("{name} ({identity}), with about {size} of {} tokens in use", model.room)
         });
         format!(
-            "{} is {doing}.\nModel: {model}\nCommands in the background: {}\nSpent today: {} of {}",
+            "{} is {doing}.\nModel: {model}\nCommands in the background: {}\nHelpers: {}\nSpent today: {} of {}",
             self.bot.name,
             self.state.background(),
+            self.state.work.helpers.len(),
             self.spent_today,
             self.daily_spend,
         )

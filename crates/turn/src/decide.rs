@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use wakeful_journal::{
-    Entry, Event, Exit, Hold, Input, Message, Money, Origin, Part, Role, Time, Turn,
+    Change, Ending, Entry, Event, Exit, Hold, Input, Knowledge, Money, Origin, Part, Preferences,
+    RunEnd, Time, Turn,
 };
 
 use crate::state::Asking;
@@ -15,9 +17,9 @@ pub struct Situation<'a> {
     pub start: Start,
     pub setup: &'a Setup,
     pub bot: Profile<'a>,
+    pub knowledge: &'a Knowledge,
+    pub preferences: &'a Preferences,
     pub spent_today: Money,
-    /// The cap that the owner has chosen in place of the setup's.
-    pub daily_spend: Option<Money>,
     /// Every input that has not been taken, oldest first.
     pub inbox: &'a [Input],
 }
@@ -43,6 +45,9 @@ pub enum Start {
 pub struct Decision {
     /// Already applied to the state. No effect may start until they are committed.
     pub events: Vec<Event>,
+    pub changes: Vec<Change>,
+    /// Until then, the owner's typing calls for nothing.
+    pub warm_until: Time,
     /// When to decide again if nothing else happens first.
     pub wake_at: Option<Time>,
 }
@@ -50,11 +55,12 @@ pub struct Decision {
 impl Decision {
     /// Whether some work came to an end, as opposed to only being started, or started again.
     pub fn is_progress(&self) -> bool {
-        use Event::{CallBackgrounded, CallSettled, ModelFailed, ModelReplied};
+        use Event::{AsideEnded, CallBackgrounded, CallSettled, ModelFailed, ModelReplied};
         self.events.iter().any(|event| {
             matches!(
                 event,
                 ModelReplied { .. }
+                    | AsideEnded { .. }
                     | ModelFailed { .. }
                     | CallSettled { .. }
                     | CallBackgrounded { .. }
@@ -69,9 +75,17 @@ pub fn decide(state: &mut State, situation: &Situation<'_>, outcomes: Vec<Outcom
         now: situation.now,
         setup: situation.setup,
         bot: situation.bot,
+        knowledge: situation.knowledge,
+        preferences: situation.preferences,
+        zone: situation.preferences.zone_or(&situation.setup.zone),
         spent_today: situation.spent_today,
-        daily_spend: situation.daily_spend.unwrap_or(situation.setup.limits.daily_spend),
+        daily_spend: situation
+            .preferences
+            .daily_spend
+            .unwrap_or(situation.setup.limits.daily_spend),
+        is_typing: false,
         events: Vec::new(),
+        changes: Vec::new(),
     };
     match situation.start {
         Start::Warm => {}
@@ -82,6 +96,9 @@ pub fn decide(state: &mut State, situation: &Situation<'_>, outcomes: Vec<Outcom
     let mut prepared = Vec::new();
     for outcome in outcomes {
         match outcome {
+            Outcome::Answered(answer) if decider.state.aside.is_some() => {
+                decider.take_aside(answer)
+            }
             Outcome::Answered(Ok(completion)) => decider.take_reply(completion),
             Outcome::Answered(Err(fault)) => decider.take_fault(fault),
             Outcome::Ended(call, result) => decider.take_result(&call, result),
@@ -95,7 +112,10 @@ pub fn decide(state: &mut State, situation: &Situation<'_>, outcomes: Vec<Outcom
     decider.keep_time();
     decider.start_calls(prepared);
     decider.go_on(&notices);
-    Decision { wake_at: decider.wake_at(), events: decider.events }
+    decider.report_if_finished();
+    decider.use_the_lull();
+    let (wake_at, warm_until) = (decider.wake_at(), decider.warm_until());
+    Decision { events: decider.events, changes: decider.changes, warm_until, wake_at }
 }
 
 /// A decision being made. Its methods are spread over the modules of this crate, by subject.
@@ -104,9 +124,14 @@ pub(crate) struct Decider<'a> {
     pub now: Time,
     pub setup: &'a Setup,
     pub bot: Profile<'a>,
+    pub knowledge: &'a Knowledge,
+    pub preferences: &'a Preferences,
+    pub zone: TimeZone,
     pub spent_today: Money,
     pub daily_spend: Money,
+    pub is_typing: bool,
     events: Vec<Event>,
+    pub changes: Vec<Change>,
 }
 
 impl Decider<'_> {
@@ -116,8 +141,9 @@ impl Decider<'_> {
         self.events.push(event);
     }
 
-    pub fn tell_owner(&mut self, text: impl Into<String>) {
-        self.record(Event::Sent(Message::new(Role::System, text)));
+    pub fn stamp(&self, time: Time) -> String {
+        let time = time.timestamp().to_zoned_datetime(self.zone.clone());
+        time.strftime("[%a %Y-%m-%d %H:%M %Z]").to_string()
     }
 
     pub fn tell_model(&mut self, origin: Origin, text: &str) {
@@ -131,13 +157,24 @@ impl Decider<'_> {
     pub fn end_turn(&mut self, exit: Exit) {
         if self.turn().is_some() {
             self.record(Event::TurnEnded(exit));
+            if exit == Exit::Done {
+                self.end_runs(RunEnd::Done, "");
+            }
         }
     }
 
     /// Ends the turn before its work is done, and tells the owner why and how to go on.
     pub fn give_up(&mut self, exit: Exit, why: String) {
+        // Routines tell of their own failures, and not of each one.
+        let is_routine =
+            !self.state.work.runs.is_empty() && self.turn().is_some_and(|turn| !turn.for_owner);
         self.end_turn(exit);
-        self.tell_owner(why);
+        self.end_runs(RunEnd::Failed, &why);
+        if self.state.assignment().is_some() {
+            self.report(Ending::Failed, &why);
+        } else if !is_routine {
+            self.tell_owner(why);
+        }
     }
 
     fn resume(&mut self) {
@@ -146,11 +183,12 @@ impl Decider<'_> {
             _ => self.state.last_at,
         };
         let away = self.now.since(busy_until);
-        let was_asking = matches!(self.state.asking, Asking::Now { .. });
+        let was_asking = matches!(self.state.asking, Asking::Now(_));
         if self.turn().is_some() && (was_asking || away >= Duration::from_secs(1)) {
             self.record(Event::Resumed { away });
         }
         self.recover_calls();
+        self.recover_aside();
     }
 
     fn abandon(&mut self) {
@@ -170,22 +208,21 @@ impl Decider<'_> {
             self.out_of_time();
         }
         self.time_calls();
+        self.time_aside();
+        self.release_messages();
     }
 
     /// Asks the model, in this turn or a new one, if there is anything to ask it.
     fn go_on(&mut self, mut notices: &[&Input]) {
         loop {
             self.end_turn_if_asked();
-            if self.state.exchange.is_some() {
+            if self.state.exchange.is_some() || self.state.work.has_reported {
                 return;
             }
             if self.turn().is_none() {
                 match self.state.work.unseen {
                     Some(Origin::Owner) => self.record(Event::TurnStarted { for_owner: true }),
-                    _ if !notices.is_empty() => {
-                        notices = self.take_notices(notices);
-                        self.record(Event::TurnStarted { for_owner: false });
-                    }
+                    _ if !notices.is_empty() => notices = self.start_on_notices(notices),
                     // With fresh budgets, a loop through the background would never end.
                     Some(_) => self.record(Event::TurnContinued),
                     None => return,
@@ -200,7 +237,11 @@ impl Decider<'_> {
     }
 
     fn turn_deadline(&self) -> Option<Time> {
-        let turn = self.turn().filter(|_| !self.state.is_held())?;
+        // A helper's time also runs while it waits for a command, or its parent might never hear.
+        let work = &self.state.work;
+        let waits = work.assignment.is_some() && !work.has_reported && self.state.background() > 0;
+        let turn = self.turn().or(work.last_turn.as_ref().filter(|_| waits));
+        let turn = turn.filter(|_| !self.state.is_held())?;
         Some(turn.started_at + self.setup.limits.turn_time)
     }
 
@@ -209,6 +250,9 @@ impl Decider<'_> {
             Asking::Again { at } | Asking::Held(Hold::SpendingCap { until: at }) => Some(at),
             _ => None,
         };
-        [model, self.turn_deadline(), self.next_call_deadline()].into_iter().flatten().min()
+        let aside = self.aside_deadline().or_else(|| Some(self.next_summary()?.0));
+        let times =
+            [model, self.turn_deadline(), self.next_call_deadline(), aside, self.next_release()];
+        times.into_iter().flatten().min()
     }
 }

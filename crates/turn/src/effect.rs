@@ -6,7 +6,6 @@
 use wakeful_journal::{CallId, Fault, Generation, OpenCall, Phase, Recovery};
 
 use crate::model::Completion;
-use crate::state::Asking;
 use crate::{State, ToolResult};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,15 +34,13 @@ pub enum Outcome {
 
 impl State {
     pub fn effects(&self) -> Vec<Effect> {
-        let mut effects = Vec::new();
-        if let Asking::Now { seq, .. } = self.asking {
-            effects.push(Effect::Ask(seq));
-        }
+        let mut effects = Vec::from_iter(self.in_flight().map(|request| Effect::Ask(request.seq)));
         let on_computer =
             self.ready_calls().filter(|call| call.conduct.recovery == Recovery::Reattach);
         effects.extend(on_computer.map(|call| Effect::Prepare(call.id.clone())));
         effects.extend(self.work.calls.iter().filter_map(|call| {
             let effect = match call.phase {
+                Phase::Queued if call.background => Effect::Prepare,
                 Phase::Queued => return None,
                 Phase::Running { .. } if call.background => Effect::Watch,
                 Phase::Running { .. } => Effect::Run,

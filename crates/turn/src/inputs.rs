@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
-use wakeful_journal::{Attachment, Body, Event, Exit, Input, Origin, Part, Quote, Role};
+use wakeful_journal::{
+    Attachment, Body, Ending, Event, Exit, Input, Origin, Part, Quote, Role, RunEnd, Time,
+};
 
 use crate::commands::Command;
 use crate::decide::Decider;
-use crate::size;
+use crate::{preface, size};
 
 const GREET: &str = include_str!("../prompts/greet.md");
 
@@ -16,7 +18,31 @@ impl Decider<'_> {
         let mut notices = Vec::new();
         for input in inbox {
             match &input.body {
-                Body::Notice { .. } => notices.push(input),
+                Body::Routine(firing) if firing.check.is_some() || firing.in_helper => {
+                    self.take(input);
+                    self.run_apart(firing);
+                }
+                Body::Report(report) if !self.awaits(report) => {
+                    self.take(input);
+                    self.take_report(report, input.at);
+                }
+                Body::Notice { .. } | Body::Routine(_) | Body::Report(_) => notices.push(input),
+                Body::Task(assignment) => {
+                    self.take(input);
+                    self.take_task(assignment, input.at);
+                }
+                Body::Steer { text } => {
+                    self.take(input);
+                    self.take_steer(text, input.at);
+                }
+                Body::Relay { from, message } => {
+                    self.take(input);
+                    self.take_relay(from, message, input.at);
+                }
+                Body::Typing => {
+                    self.take(input);
+                    self.is_typing = true;
+                }
                 Body::CallEnded { call, output } => {
                     self.take(input);
                     self.take_result(call, output.clone().into());
@@ -60,7 +86,16 @@ impl Decider<'_> {
                         files,
                     );
                 }
-                Body::Message { text, files, reply_to: None } => {
+                Body::Invocation { text, files, skill } if Command::parse(text).is_none() => {
+                    self.record(Event::SkillTakenUp(skill.clone()));
+                    self.take_message(
+                        input,
+                        &format!("{text}\n\n[Wakeful] {}", preface::skill(skill)),
+                        files,
+                    );
+                }
+                Body::Message { text, files, reply_to: None }
+                | Body::Invocation { text, files, .. } => {
                     match Command::parse(text).filter(|_| files.is_empty()) {
                         // A window cannot open in the middle of an exchange. This one ends in moments.
                         Some(Command::New) if !self.clear_the_way() => break,
@@ -76,17 +111,22 @@ impl Decider<'_> {
         notices
     }
 
-    /// Takes as many notices as fit well in a prompt, and returns the rest.
-    pub fn take_notices<'n, 'i>(&mut self, notices: &'n [&'i Input]) -> &'n [&'i Input] {
+    /// Starts a turn on as many notices as fit well in a prompt, and returns the rest.
+    pub fn start_on_notices<'n, 'i>(&mut self, notices: &'n [&'i Input]) -> &'n [&'i Input] {
         let mut room = self.model().map_or(0, |model| model.room / 4);
-        let mut rest = notices.iter();
-        for notice in rest.by_ref() {
+        let mut count = 0;
+        let helpers = self.state.work.helpers.clone();
+        for notice in notices {
+            count += 1;
             room = room.saturating_sub(self.take_notice(notice));
             if room == 0 {
                 break;
             }
         }
-        rest.as_slice()
+        let (taken, rest) = notices.split_at(count);
+        self.record(Event::TurnStarted { for_owner: false });
+        self.charge_for_reports(taken, &helpers);
+        rest
     }
 
     /// Returns whether there was anything to stop. The notices that were waiting are part of the
@@ -96,7 +136,7 @@ impl Decider<'_> {
             self.take_notice(notice);
         }
         let stopped = self.stop_everything();
-        if stopped {
+        if stopped && self.state.assignment().is_none() {
             self.tell_model(
                 Origin::Note,
                 "Your owner stopped this work. Leave it unless they ask again.",
@@ -110,10 +150,14 @@ impl Decider<'_> {
         let work = &self.state.work;
         let was_busy = work.turn.is_some() || work.unseen.is_some();
         self.end_turn(Exit::Stopped);
-        let stopped = self.stop_calls(|_| true) || was_busy;
+        self.drop_aside();
+        self.end_runs(RunEnd::Stopped, "");
+        self.end_checks();
+        let stopped = self.stop_calls(|_| true) | self.stop_helpers() | was_busy;
         if stopped {
             self.record(Event::Stopped);
         }
+        self.report(Ending::Stopped, "");
         stopped
     }
 
@@ -136,8 +180,8 @@ impl Decider<'_> {
     fn take_message(&mut self, input: &Input, text: &str, files: &[Attachment]) {
         self.take(input);
         self.interrupt();
-        self.note_changed_sections();
-        let mut text = format!("{} {text}", self.setup.stamp(input.at));
+        self.note_changes();
+        let mut text = format!("{} {text}", self.stamp(input.at));
         for Attachment { path, media_type, size, .. } in files {
             let _ = write!(text, "\n[Attached: {path} ({media_type}, {size} bytes)]");
         }
@@ -148,13 +192,24 @@ impl Decider<'_> {
 
     /// Returns its size in tokens.
     fn take_notice(&mut self, input: &Input) -> u64 {
-        let Body::Notice { text } = &input.body else { return 0 };
         self.take(input);
-        self.note_changed_sections();
-        let text = format!("{} A notice, not from your owner:\n{text}", self.setup.stamp(input.at));
-        let tokens = size::text(&text);
-        self.record(Event::Told { origin: Origin::Other, parts: vec![Part::Text(text)] });
-        tokens
+        self.note_changes();
+        let from = self.state.items.len();
+        match &input.body {
+            Body::Notice { text } => {
+                self.tell_news(input.at, &format!("A notice, not from your owner:\n{text}"))
+            }
+            Body::Routine(firing) => self.start_run(firing),
+            Body::Report(report) => self.take_report(report, input.at),
+            _ => {}
+        }
+        size::items(self.state.items.iter().skip(from))
+    }
+
+    /// Adds what calls for a turn, and is not from the owner.
+    pub fn tell_news(&mut self, at: Time, text: &str) {
+        let parts = vec![Part::Text(format!("{} {text}", self.stamp(at)))];
+        self.record(Event::Told { origin: Origin::Other, parts });
     }
 }
 

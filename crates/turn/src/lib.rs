@@ -3,26 +3,40 @@
 //! A [`State`] is a conversation's journal, folded. [`decide`] adds to it what has happened since,
 //! and returns the events to commit. [`State::effects`] then says what should be running.
 
+mod aside;
 mod ask;
+mod assignment;
+mod cache;
 mod calls;
 mod commands;
+mod compact;
 mod decide;
 mod effect;
+mod fold;
+mod helpers;
 mod inputs;
+mod lists;
 pub mod model;
+mod preface;
+mod prompts;
 mod reply;
+mod routines;
 mod setup;
 mod size;
+mod speak;
 mod state;
+mod system;
 mod tool;
 mod trim;
 mod window;
 
 pub use decide::{Decision, Profile, Situation, Start, decide};
 pub use effect::{Effect, Outcome};
-pub use setup::{Limits, MAIN_MODEL, Setup, section};
+pub use helpers::{MAX_DEPTH, MAX_HELPERS};
+pub use prompts::{Kind, Prompts};
+pub use setup::{HELPER_MODEL, Limits, MAIN_MODEL, Setup, hash, section};
 pub use state::State;
-pub use tool::{ToolInfo, ToolResult};
+pub use tool::{Act, CHECK, Offer, Rank, SEND_TO_USER, ToolInfo, ToolResult, USE_TOOL};
 
 #[cfg(test)]
 mod tests;

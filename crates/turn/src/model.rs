@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use wakeful_journal::{ConversationId, FileId, Frozen, Image, Item, Money, Part, Usage};
+use wakeful_journal::{Aside, ConversationId, FileId, Frozen, Image, Item, Money, Part, Usage};
 
 /// One request, in no provider's format. Within a window, each has the last one's items and more.
 ///
@@ -15,6 +16,8 @@ pub struct Prompt {
     pub conversation: ConversationId,
     pub frozen: Arc<Frozen>,
     pub items: Vec<Arc<Item>>,
+    /// Set unless it is a step of a turn. The reply to a warming is not read.
+    pub aside: Option<Aside>,
 }
 
 impl Prompt {
@@ -83,6 +86,8 @@ pub struct ModelInfo {
     pub identity: String,
     /// The tokens that a prompt may have: the context, less the room kept for the reply.
     pub room: u64,
+    /// How long its provider keeps a prompt that is not used.
+    pub cache_ttl: Duration,
     pub price: Option<Price>,
     /// The name of the model that takes over when this one keeps failing.
     pub fallback: Option<String>,

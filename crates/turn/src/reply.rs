@@ -3,14 +3,15 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
 use wakeful_journal::{
     Block, Call, CallId, Event, Exit, Item, Message, Money, Output, Role, Usage,
 };
 
 use crate::decide::Decider;
 use crate::model::{Completion, Finish, Piece};
-use crate::state::{Asking, calls};
-use crate::{ToolInfo, size};
+use crate::state::{Asking, Request, calls};
+use crate::{ToolInfo, USE_TOOL, size};
 
 /// In one reply. Those past it are refused.
 const MAX_CALLS: usize = 32;
@@ -20,8 +21,7 @@ const MAX_WIRE_ID: usize = 40;
 
 impl<'a> Decider<'a> {
     pub fn take_reply(&mut self, completion: Completion) {
-        let Asking::Now { model, .. } = &self.state.asking else { return };
-        let price = self.setup.model(model).and_then(|model| model.price);
+        let Asking::Now(request) = self.state.asking.clone() else { return };
         let Completion { mut pieces, finish, usage, cost } = completion;
         if finish == Finish::Declined {
             pieces.clear();
@@ -29,14 +29,10 @@ impl<'a> Decider<'a> {
         let (blocks, verdicts) = self.check(pieces, finish);
         let text = plain_text(&blocks);
 
-        let usage = usage.filter(|usage| usage.input() > 0).unwrap_or_else(|| Usage {
-            fresh: self.state.size(),
-            output: size::blocks(&blocks),
-            ..Usage::default()
-        });
-        let cost = cost.or(price.map(|price| price.of(&usage))).unwrap_or_default();
-        self.spent_today = Money(self.spent_today.0.saturating_add(cost.0));
+        let miss = usage.and_then(|usage| self.cache_miss(&request, usage));
+        let (usage, cost) = self.pay(&request, usage, cost, size::blocks(&blocks));
         self.record(Event::ModelReplied { blocks, usage, cost });
+        miss.into_iter().for_each(|miss| self.record(miss));
 
         if finish == Finish::Declined {
             let why =
@@ -48,8 +44,9 @@ impl<'a> Decider<'a> {
         }
         for (call, verdict) in verdicts {
             self.record(match verdict {
-                Ok(tool) => {
-                    Event::CallPlanned { call, version: tool.spec.version, conduct: tool.conduct }
+                Ok((ToolInfo { spec, conduct, .. }, arguments)) => {
+                    let instead = arguments.map(|arguments| (spec.name.clone(), arguments));
+                    Event::CallPlanned { call, version: spec.version, conduct: *conduct, instead }
                 }
                 Err(why) => {
                     Event::CallSettled { call, output: Output::error(why), ends_turn: false }
@@ -58,11 +55,30 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// Estimates what the provider did not report, and counts the cost against the day.
+    pub fn pay(
+        &mut self,
+        request: &Request,
+        usage: Option<Usage>,
+        cost: Option<Money>,
+        output: u64,
+    ) -> (Usage, Money) {
+        let estimate = || Usage { fresh: self.state.size(), output, ..Usage::default() };
+        let usage = usage.filter(|usage| usage.input() > 0).unwrap_or_else(estimate);
+        let price = self.setup.model(&request.model).and_then(|model| model.price);
+        let cost = cost.or(price.map(|price| price.of(&usage))).unwrap_or_default();
+        self.spent_today = Money(self.spent_today.0.saturating_add(cost.0));
+        (usage, cost)
+    }
+
     /// The model made no call. Its text is private, unless the owner would otherwise get nothing.
     fn finish_with(&mut self, text: String) {
         let Some(turn) = self.turn() else { return };
-        let answer_follows = text.is_empty() && self.state.background() > 0;
-        if !turn.for_owner || turn.has_sent || answer_follows {
+        let answer_follows = text.is_empty() && self.state.awaits_more();
+        // A helper's text is its result. A routine's helper may have nothing to say.
+        let is_result =
+            self.state.assignment().is_some_and(|it| !text.is_empty() || it.run.is_some());
+        if !turn.for_owner || turn.has_sent || answer_follows || is_result {
             self.end_turn(Exit::Done);
         } else if !text.is_empty() {
             // Not counted as sent by the turn: this model will forget the tool again if it goes on.
@@ -96,7 +112,7 @@ impl<'a> Decider<'a> {
                         Ok(_) if verdicts.len() >= MAX_CALLS => Err(format!(
                             "Not run: a reply may have {MAX_CALLS} calls. Make this one again."
                         )),
-                        Ok(_) => self.tool(&tool),
+                        Ok(arguments) => self.resolve(&tool, arguments),
                     };
                     verdicts.push((id.clone(), verdict));
                     blocks.push(Block::Call(Call {
@@ -128,16 +144,37 @@ impl<'a> Decider<'a> {
         replies.flat_map(|blocks| calls(blocks)).map(|call| call.wire_id.clone()).collect()
     }
 
-    /// Finds a tool in the version that the window shows to the model.
+    /// A call through `use_tool` is scheduled and recovered as the tool that it names.
+    fn resolve(&self, name: &str, arguments: &str) -> Result<Plan<'a>, String> {
+        let tool = self.tool(name)?;
+        let inner = || {
+            let arguments: Value = serde_json::from_str(arguments).ok()?;
+            let tool = self.latest(arguments["name"].as_str()?.trim())?;
+            Some((
+                tool,
+                Some(match &arguments["arguments"] {
+                    Value::Null => "{}".to_owned(),
+                    Value::String(json) => json.clone(),
+                    object => object.to_string(),
+                }),
+            ))
+        };
+        Ok((name == USE_TOOL).then(inner).flatten().unwrap_or((tool, None)))
+    }
+
+    fn latest(&self, name: &str) -> Option<&'a ToolInfo> {
+        self.setup.tools_within(self.state.rights()).find(|tool| tool.spec.name == name)
+    }
+
+    /// Finds a tool in the version that the window shows to the model, if it shows one.
     fn tool(&self, name: &str) -> Result<&'a ToolInfo, String> {
         let offered = self.state.frozen.as_ref().map_or(&[][..], |frozen| &frozen.tools);
         let Some(spec) = offered.iter().find(|spec| spec.name == name) else {
             let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
-            let name = crate::trim::shorten(name, MAX_NAME);
-            return Err(format!(
-                "There is no tool `{name}`. Use one of these: {}.",
-                names.join(", ")
-            ));
+            let shown = crate::trim::shorten(name, MAX_NAME);
+            let unknown =
+                || format!("There is no tool `{shown}`. Use one of these: {}.", names.join(", "));
+            return self.latest(name).ok_or_else(unknown);
         };
         let is_it = |tool: &&ToolInfo| tool.spec.name == name && tool.spec.version == spec.version;
         let gone = || {
@@ -149,7 +186,9 @@ impl<'a> Decider<'a> {
     }
 }
 
-type Verdict<'a> = (CallId, Result<&'a ToolInfo, String>);
+/// The tool to run, and its arguments if they are not the call's own.
+type Plan<'a> = (&'a ToolInfo, Option<String>);
+type Verdict<'a> = (CallId, Result<Plan<'a>, String>);
 
 fn whole_arguments(arguments: String, finish: Finish) -> Result<String, &'static str> {
     if serde_json::from_str::<serde_json::Map<_, _>>(&arguments).is_ok() {
@@ -169,7 +208,7 @@ fn is_name(text: &str, longest: usize) -> bool {
     (1..=longest).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
-fn plain_text(blocks: &[Block]) -> String {
+pub(crate) fn plain_text(blocks: &[Block]) -> String {
     let texts = blocks.iter().filter_map(|block| match block {
         Block::Text { text, .. } => Some(text.trim()),
         _ => None,

@@ -6,11 +6,13 @@ use jiff::tz::TimeZone;
 use sha2::{Digest, Sha256};
 use wakeful_journal::{Money, Section, Time};
 
-use crate::ToolInfo;
 use crate::model::ModelInfo;
+use crate::{Kind, Offer, Prompts, ToolInfo};
 
 /// The model of a bot that has chosen none, or whose choice has left the settings.
 pub const MAIN_MODEL: &str = "main";
+/// The model of helpers, if the settings have one. Else they use their bot's.
+pub const HELPER_MODEL: &str = "helper";
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -20,8 +22,10 @@ pub struct Setup {
     pub tools: Vec<ToolInfo>,
     /// System text that all bots share. It stands between the guide and the bot's own.
     pub sections: Vec<Section>,
+    pub prompts: Prompts,
+    pub kinds: Vec<Kind>,
     pub limits: Limits,
-    /// The owner's time zone.
+    /// The time zone of a user who has chosen none, and of the day that spending is counted by.
     pub zone: TimeZone,
 }
 
@@ -47,12 +51,41 @@ impl Default for Limits {
     }
 }
 
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            models: Vec::new(),
+            no_model_advice: String::new(),
+            tools: Vec::new(),
+            sections: Vec::new(),
+            prompts: Prompts::LATEST,
+            kinds: Kind::built_in(),
+            limits: Limits::default(),
+            zone: TimeZone::UTC,
+        }
+    }
+}
+
 impl Setup {
     pub fn model(&self, name: &str) -> Option<&ModelInfo> {
         self.models.iter().find(|model| model.name == name)
     }
 
-    /// The owner's date.
+    /// The latest version of each tool that a model may call. A helper has only its `rights`.
+    pub fn tools_within<'a>(
+        &'a self,
+        rights: Option<&[String]>,
+    ) -> impl Iterator<Item = &'a ToolInfo> {
+        self.tools.iter().filter(move |ToolInfo { spec, offer, .. }| {
+            let is_newer = |other: &ToolInfo| {
+                other.spec.name == spec.name && other.spec.version > spec.version
+            };
+            *offer != Offer::Never
+                && rights.is_none_or(|names| names.contains(&spec.name))
+                && !self.tools.iter().any(is_newer)
+        })
+    }
+
     pub fn day(&self, time: Time) -> String {
         self.zone.to_datetime(time.timestamp()).date().to_string()
     }
@@ -62,13 +95,6 @@ impl Setup {
         let midnight = today.tomorrow().and_then(|day| day.start_of_day());
         midnight.map_or(time + Duration::from_hours(24), |midnight| midnight.timestamp().into())
     }
-
-    pub(crate) fn stamp(&self, time: Time) -> String {
-        time.timestamp()
-            .to_zoned_datetime(self.zone.clone())
-            .strftime("[%a %Y-%m-%d %H:%M %Z]")
-            .to_string()
-    }
 }
 
 pub fn section(name: &str, text: &str) -> Section {
@@ -76,7 +102,7 @@ pub fn section(name: &str, text: &str) -> Section {
 }
 
 /// Short, and the same in every release.
-pub(crate) fn hash(text: &str) -> String {
+pub fn hash(text: &str) -> String {
     format!("{:016x}", hash_number(text))
 }
 

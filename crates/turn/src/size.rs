@@ -13,9 +13,9 @@ const FRAME: u64 = 8;
 
 impl State {
     /// The size of the next request.
-    pub(crate) fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         let (counted, tokens) =
-            self.measured.unwrap_or_else(|| (0, self.frozen.as_deref().map_or(0, frozen)));
+            self.heard.measured.unwrap_or_else(|| (0, self.frozen.as_deref().map_or(0, frozen)));
         tokens.saturating_add(items(self.items.get(counted..).unwrap_or_default()))
     }
 }

@@ -1,11 +1,39 @@
 //! What a turn knows of tools.
 
-use wakeful_journal::{Conduct, Message, Output, ToolSpec};
+use wakeful_journal::{Change, Conduct, Message, Output, Skill, Todo, ToolSpec};
+
+/// The tools that the rules of a turn know by name.
+pub const SEND_TO_USER: &str = "send_to_user";
+pub const USE_TOOL: &str = "use_tool";
+pub const CHECK: &str = "check";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolInfo {
     pub spec: ToolSpec,
     pub conduct: Conduct,
+    pub offer: Offer,
+    pub rank: Rank,
+}
+
+/// How a model learns of a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    /// Its definition is in every prompt.
+    Listed,
+    /// Through `find_tools`.
+    OnDemand,
+    /// Only Wakeful calls it.
+    Never,
+}
+
+/// Who may have a tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rank {
+    Anyone,
+    /// Whoever may have helpers.
+    Parent,
+    /// A bot, and none of its helpers.
+    Bot,
 }
 
 /// What came of a call. All of it is committed together.
@@ -14,12 +42,39 @@ pub struct ToolResult {
     pub output: Output,
     /// For the conversation's audience. A message is sent by being committed, so it is sent once.
     pub messages: Vec<Message>,
+    pub act: Option<Act>,
     /// Ends the turn with no further model call.
     pub ends_turn: bool,
 }
 
+/// What a call does by being committed, and so does once.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Act {
+    Change(Change),
+    SetTodo(Vec<Todo>),
+    TakeUp(Skill),
+    /// The turn may refuse this and the two below, and writes their output.
+    StartHelper {
+        task: String,
+        kind: Option<String>,
+    },
+    MessageHelper {
+        number: u32,
+        text: String,
+    },
+    StopHelper {
+        number: u32,
+    },
+}
+
+impl ToolResult {
+    pub fn act(act: Act, said: impl Into<String>) -> Self {
+        Self { act: Some(act), ..Output::text(said).into() }
+    }
+}
+
 impl From<Output> for ToolResult {
     fn from(output: Output) -> Self {
-        Self { output, messages: Vec::new(), ends_turn: false }
+        Self { output, messages: Vec::new(), act: None, ends_turn: false }
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use wakeful_journal::{Block, Item, Origin, Part};
 
+use crate::compact::MARK;
 use crate::model::images;
+use crate::preface::is_preface;
 use crate::size;
 
-const LEFT_OUT: &str = "[Wakeful] Earlier parts of this conversation were left out to make room. Steps \
-                        that you took may be among them, so check before you repeat one.";
 const IMAGE_LEFT_OUT: &str = "[An image was left out here.]";
 const REFUSED: &str = "[Wakeful] The model's provider refused what stood here, so it was left out.";
 const CUT: &str = "bytes left out…]";
@@ -29,14 +29,13 @@ pub(crate) struct Budget {
 }
 
 /// Keeps the `live` latest inputs and the latest exchange, word for word if they fit, and as much
-/// that is recent as there is room for.
-pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items {
-    let old_note = note(LEFT_OUT);
-    let items = items.strip_prefix(std::slice::from_ref(&old_note)).unwrap_or(items);
+/// that is recent as there is room for, all after a new `preface`.
+pub(crate) fn to_fit(items: &[Arc<Item>], preface: String, live: usize, budget: Budget) -> Items {
+    let items = &items[usize::from(items.first().is_some_and(|first| is_preface(first)))..];
     let groups: Vec<_> = items.chunk_by(|_, next| matches!(**next, Item::Results(_))).collect();
 
     let inputs = groups.iter().enumerate().rev().filter(|(_, group)| is_request(&group[0]));
-    let mut needed: Vec<usize> = inputs.map(|(at, _)| at).take(live.max(1)).collect();
+    let mut needed: Vec<usize> = inputs.map(|(at, _)| at).take(live).collect();
     let latest_exchange = groups.iter().rposition(|group| group.len() > 1);
     needed.extend(latest_exchange.filter(|at| needed.last().is_some_and(|request| at > request)));
     needed.sort_unstable();
@@ -63,7 +62,7 @@ pub(crate) fn to_fit(items: &[Arc<Item>], live: usize, budget: Budget) -> Items 
         }
         *place = Some(group.to_vec());
     }
-    std::iter::once(old_note).chain(chosen.into_iter().flatten().flatten()).collect()
+    std::iter::once(note(preface)).chain(chosen.into_iter().flatten().flatten()).collect()
 }
 
 /// Whether the owner's latest message was whole in `old`, and has lost its middle in `new`.
@@ -120,6 +119,18 @@ pub(crate) fn keep_images(items: &[Arc<Item>], count: usize) -> Items {
         }
         Item::Reply(_) => {}
     })
+}
+
+pub(crate) fn without_summary_requests(items: &[Arc<Item>]) -> Items {
+    let is_marked =
+        |text: &str| text.strip_prefix("[Wakeful] ").is_some_and(|rest| rest.starts_with(MARK));
+    let is_one = |item: &Item| match item {
+        Item::Input { origin: Origin::Note, parts } => {
+            matches!(&parts[..], [Part::Text(text)] if is_marked(text))
+        }
+        _ => false,
+    };
+    items.iter().filter(|item| !is_one(item)).cloned().collect()
 }
 
 /// Thinking is signed together with all that came before it, so it cannot move to a new window.
@@ -191,6 +202,12 @@ pub(crate) fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
     format!("{start} […{} {CUT} {end}", text.len() - start.len() - end.len()).into()
 }
 
+/// The same, for a text that is over so many tokens.
+pub(crate) fn shorten_to(text: &str, tokens: u64) -> Cow<'_, str> {
+    let share = tokens as f64 / size::text(text).max(1) as f64;
+    shorten(text, ((text.len() as f64 * share) as usize).max(SHORTEST))
+}
+
 fn shorten_item(item: &mut Item, bytes: usize) {
     let cut = |text: &mut String| *text = shorten(text, bytes).into_owned();
     match item {
@@ -228,10 +245,10 @@ fn edit(items: &[Arc<Item>], mut change: impl FnMut(&mut Item)) -> Items {
     edited.collect()
 }
 
-fn is_request(item: &Item) -> bool {
+pub(crate) fn is_request(item: &Item) -> bool {
     matches!(item, Item::Input { origin, .. } if *origin != Origin::Note)
 }
 
-fn note(text: &str) -> Arc<Item> {
-    Arc::new(Item::Input { origin: Origin::Note, parts: vec![Part::Text(text.to_owned())] })
+pub(crate) fn note(text: String) -> Arc<Item> {
+    Arc::new(Item::Input { origin: Origin::Note, parts: vec![Part::Text(text)] })
 }

@@ -43,6 +43,16 @@ enum Command {
     Send(cli::send::Arguments),
     /// List, add, change and remove bots
     Bot(cli::bot::Arguments),
+    /// See, change, export and erase what the bots remember
+    Memory(cli::memory::Arguments),
+    /// List, add, pause and run routines
+    Routine(cli::routine::Arguments),
+    /// Look at a bot's helpers, or stop one
+    Helper(cli::helper::Arguments),
+    /// Show how full a bot's context is, with its summary and to-do list
+    Context(cli::context::Arguments),
+    /// Show or set your time zone, quiet hours and daily digest
+    Preferences(cli::preferences::Arguments),
     /// Look at the bots' computer, put it to sleep, or rebuild it
     Computer(cli::computer::Arguments),
     /// Fetch files that were sent in a conversation
@@ -99,6 +109,11 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Chat(arguments) => cli::chat::run(&home, arguments).await,
             Command::Send(arguments) => cli::send::run(&home, arguments).await,
             Command::Bot(arguments) => cli::bot::run(&home, arguments).await,
+            Command::Memory(arguments) => cli::memory::run(&home, arguments).await,
+            Command::Routine(arguments) => cli::routine::run(&home, arguments).await,
+            Command::Helper(arguments) => cli::helper::run(&home, arguments).await,
+            Command::Context(arguments) => cli::context::run(&home, arguments).await,
+            Command::Preferences(arguments) => cli::preferences::run(&home, arguments).await,
             Command::Computer(arguments) => cli::computer::run(&home, arguments).await,
             Command::File(arguments) => cli::file::run(&home, arguments).await,
             Command::Doctor(arguments) => cli::doctor::run(&home, arguments).await,

@@ -6,14 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use jiff::civil;
-use jiff::tz::TimeZone;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use wakeful_channels::push::{self, Sender};
 use wakeful_engine::{Clock, SystemClock};
 use wakeful_journal::{Role, Time, UserId};
-use wakeful_store::{Device, Glance, QuietHours};
+use wakeful_store::{Device, Glance};
 
 use crate::api::{App, seen_since};
 
@@ -49,13 +47,11 @@ async fn announce(app: &App, user: &UserId) -> Result<Option<Time>> {
     if devices.is_empty() {
         return Ok(None);
     }
-    if let Some(end) =
-        app.store.preferences(user).await?.quiet_hours.and_then(|hours| quiet_until(&hours, now))
+    let quiet_until = app.store.preferences(user).await?.quiet_until(now);
+    let mut again = Vec::from_iter(quiet_until);
+    for glance in
+        app.store.glances(user, app.store.with_news(user, quiet_until.is_some()).await?).await?
     {
-        return Ok(Some(end));
-    }
-    let mut again = Vec::new();
-    for glance in app.store.glances(user, app.store.with_news(user).await?).await? {
         let Some(Glance { conversation, last_message: Some((at, last)), .. }) = glance else {
             continue;
         };
@@ -118,48 +114,4 @@ pub async fn sender(
         }
     };
     Ok(Sender::new(&key, contact, allow)?)
-}
-
-/// When the quiet hours end, if this is one of them.
-fn quiet_until(hours: &QuietHours, now: Time) -> Option<Time> {
-    let (from, to): (civil::Time, civil::Time) = (hours.from.parse().ok()?, hours.to.parse().ok()?);
-    let zone = TimeZone::get(&hours.timezone).ok()?;
-    let here = zone.to_datetime(now.timestamp());
-    let is_quiet = if from <= to {
-        (from..to).contains(&here.time())
-    } else {
-        !(to..from).contains(&here.time())
-    };
-    let day = if here.time() < to { here.date() } else { here.date().tomorrow().ok()? };
-    (hours.enabled && is_quiet).then_some(zone.to_timestamp(day.to_datetime(to)).ok()?.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quiet_hours_cross_midnight_and_a_change_of_the_clocks() {
-        let time = |text: &str| Time::from(text.parse::<jiff::Timestamp>().unwrap());
-        let hours = QuietHours {
-            enabled: true,
-            from: "22:00".into(),
-            to: "07:00".into(),
-            timezone: "Europe/Berlin".into(),
-        };
-        assert_eq!(quiet_until(&hours, time("2027-03-27T20:59:00Z")), None);
-        assert_eq!(
-            quiet_until(&hours, time("2027-03-27T21:00:00Z")),
-            Some(time("2027-03-28T05:00:00Z"))
-        );
-        assert_eq!(
-            quiet_until(&hours, time("2027-03-28T04:59:00Z")),
-            Some(time("2027-03-28T05:00:00Z"))
-        );
-        assert_eq!(quiet_until(&hours, time("2027-03-28T05:00:00Z")), None);
-        assert_eq!(
-            quiet_until(&QuietHours { enabled: false, ..hours }, time("2027-03-27T23:00:00Z")),
-            None
-        );
-    }
 }

@@ -21,7 +21,8 @@ use wakeful_engine::{Clock, Engine, Parts, SystemClock};
 use wakeful_journal::Section;
 use wakeful_models::NO_MODEL_ADVICE;
 use wakeful_store::Store;
-use wakeful_turn::{MAIN_MODEL, Setup, section};
+use wakeful_tools::Mirror;
+use wakeful_turn::{Kind, MAIN_MODEL, Setup, section};
 
 use crate::api::{self, App, Tokens};
 use crate::home::{self, Home};
@@ -49,13 +50,20 @@ pub async fn run(home: &Home, open: bool) -> Result<()> {
     let models = providers.current();
     let computers = settings.computers(home)?;
 
-    let tools =
-        wakeful_tools::registry(computers.clone(), store.clone(), settings.background_after());
+    let mirror = Mirror::new(computers.clone(), store.clone());
+    let tools = wakeful_tools::registry(
+        computers.clone(),
+        store.clone(),
+        mirror.clone(),
+        settings.background_after(),
+    );
     let setup = Setup {
         models: models.infos(),
         no_model_advice: NO_MODEL_ADVICE.to_owned(),
         tools: tools.infos().to_vec(),
         sections: vec![computer_section(&computers)],
+        prompts: settings.prompts(),
+        kinds: Kind::built_in(),
         limits: settings.limits(),
         zone: settings.zone(),
     };
@@ -72,6 +80,7 @@ pub async fn run(home: &Home, open: bool) -> Result<()> {
         engine: engine.clone(),
         store: store.clone(),
         computers: computers.clone(),
+        mirror,
         providers: providers.clone(),
         tokens: Tokens::new(owner.clone(), tokens),
         public_url: settings.public_url(),

@@ -15,7 +15,7 @@ use wakeful_computer::{Allow, Computers, Mount};
 use wakeful_journal::Money;
 use wakeful_models::ModelSettings;
 use wakeful_store::Store;
-use wakeful_turn::Limits;
+use wakeful_turn::{Limits, Prompts};
 
 use crate::home::{self, Home};
 
@@ -26,6 +26,7 @@ pub struct Settings {
     public_url: Option<PublicUrl>,
     database: Option<PostgresUrl>,
     timezone: Option<Zone>,
+    prompt_version: Option<PromptVersion>,
     pub models: BTreeMap<String, ModelSettings>,
     limits: LimitSettings,
     computer: ComputerSettings,
@@ -101,6 +102,10 @@ impl Settings {
         self.timezone
             .as_ref()
             .map_or_else(|| TimeZone::try_system().unwrap_or(TimeZone::UTC), |zone| zone.0.clone())
+    }
+
+    pub fn prompts(&self) -> Prompts {
+        self.prompt_version.as_ref().map_or(Prompts::LATEST, |version| version.0)
     }
 
     pub fn limits(&self) -> Limits {
@@ -198,6 +203,7 @@ checked! {
     Zone(TimeZone) from "String" as String = zone;
     #[derive(Clone, Copy)]
     Span(Duration) from "String" as String = span;
+    PromptVersion(Prompts) from "u32" as u32 = prompts;
     Dollars(Money) from "f64" as f64 = dollars;
     SharedFolder(Mount) from "String" as String = mount;
     Allowed(Allow) from "String" as String = |text: String| text.parse::<Allow>().map_err(|error| error.to_string());
@@ -241,6 +247,11 @@ fn span(text: String) -> Result<Duration, String> {
         )
     };
     duration.filter(|duration| !duration.is_zero()).ok_or_else(advice)
+}
+
+fn prompts(version: u32) -> Result<Prompts, String> {
+    let latest = Prompts::LATEST.version;
+    Prompts::version(version).ok_or_else(|| format!("there is no version {version}. Write 1 to {latest}, or leave the key out for the latest."))
 }
 
 fn dollars(amount: f64) -> Result<Money, String> {

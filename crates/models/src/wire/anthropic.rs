@@ -22,7 +22,7 @@ pub(super) fn render<'a>(request: &Request<'a>) -> Json<'a> {
     let effort = model.effort.map(|effort| effort.max(Effort::Low).name());
     object! {
         "model": &model.id,
-        "max_tokens": model.max_output,
+        "max_tokens": request.max_output(),
         "stream": true,
         "thinking": thinking.then(|| object! { "type": "adaptive" }),
         "output_config": effort.map(|effort| object! { "effort": effort }),

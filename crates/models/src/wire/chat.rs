@@ -39,7 +39,7 @@ pub(super) fn render<'a>(request: &Request<'a>) -> Json<'a> {
     let named = |starts: &[&str]| starts.iter().any(|start| model.id.starts_with(start));
     let openai = model.provider == Some(Provider::Openai);
     let renamed = openai || named(&["gpt-5", "gpt-6"]);
-    body.set(if renamed { "max_completion_tokens" } else { "max_tokens" }, model.max_output);
+    body.set(if renamed { "max_completion_tokens" } else { "max_tokens" }, request.max_output());
     // Over this API, these models take tools only if they do not think.
     let effort = model.effort.or(named(&["gpt-5.6", "gpt-6"]).then_some(Effort::None));
     let effort = effort.map(Effort::name);

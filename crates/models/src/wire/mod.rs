@@ -10,7 +10,7 @@ mod reply;
 mod responses;
 
 use serde_json::Value;
-use wakeful_journal::{Block, Image, Item, Output, Part};
+use wakeful_journal::{Aside, Block, Image, Item, Output, Part};
 use wakeful_turn::model::{ImageData, Prompt};
 
 use crate::Api;
@@ -56,6 +56,11 @@ enum Content<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// A warming wants no reply, and this is the least that every provider takes.
+    fn max_output(&self) -> u64 {
+        if self.prompt.aside == Some(Aside::Warming) { 16 } else { self.model.max_output }
+    }
+
     fn image(&self, image: &'a Image) -> Content<'a> {
         match self.images.get(&image.file) {
             _ if !self.model.images => Content::Text(IMAGE_UNSEEN),

@@ -43,7 +43,7 @@ pub(super) fn render<'a>(request: &Request<'a>) -> Json<'a> {
     let routed = matches!(model.provider, Some(Provider::Openai | Provider::Xai));
     object! {
         "model": &model.id,
-        "max_output_tokens": model.max_output,
+        "max_output_tokens": request.max_output(),
         "stream": true,
         "store": false,
         "reasoning": model.effort.map(|effort| object! { "effort": effort.name() }),

@@ -153,7 +153,7 @@ async fn a_table_that_cannot_work_says_why() {
         ("provider = 'xai'\nprice = { input = -1, output = nan }", "zero or more"),
         ("args = ['-x']", "need `api = \"local\"`"),
         ("api = 'local'\nmodel = 'a/../b'", "neither a .gguf file nor"),
-        ("[helper]\neffort = 'high'", "[models.helper]: it does not say where"),
+        ("[spare]\neffort = 'high'", "[models.spare]: it does not say where"),
     ] {
         assert_has(&load(settings, &[]).await.err().unwrap().to_string(), expected);
     }

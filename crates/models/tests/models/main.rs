@@ -81,7 +81,8 @@ impl Talk {
                 .into(),
         };
         let conversation = ConversationId::mint("1");
-        let prompt = Prompt { conversation, frozen: Arc::new(frozen), items: Vec::new() };
+        let prompt =
+            Prompt { conversation, frozen: Arc::new(frozen), items: Vec::new(), aside: None };
         let mut talk = Self { models, prompt, images: ImageData::new(), fragments: Vec::new() };
         talk.say("Hello");
         talk

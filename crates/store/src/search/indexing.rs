@@ -20,7 +20,6 @@ const MERGE_BYTES: u64 = 2_000_000;
 
 /// For a transaction that has overwritten messages' texts. It deletes the conversation's index, and
 /// voids any segment that is being made from the old texts. The next search builds it again.
-#[cfg_attr(not(test), expect(dead_code))]
 pub(crate) async fn reindex(sql: &Sql, user: &UserId, conversation: &ConversationId) -> Result<()> {
     next_version(sql, conversation).await?;
     let delete = "DELETE FROM search_segments WHERE conversation_id = $1 AND user_id = $2";

@@ -9,7 +9,6 @@ use std::ops::Range;
 use wakeful_journal::{ConversationId, Time, UserId};
 use wakeful_search::{Finder, Page, Query, Segment};
 
-#[cfg_attr(not(test), expect(unused_imports))]
 pub(crate) use indexing::reindex;
 use segments::{Layout, Piece};
 

@@ -43,12 +43,12 @@ on_both! {
         t.commit(&t.claim().await, step(0, [sent("One"), sent("Two"), reaction("👍")])).await.unwrap();
         let glance = async || t.store.glances(&t.user, vec![t.id.clone()]).await.unwrap().remove(0).unwrap();
         assert_eq!((glance().await.unread, glance().await.last_message.unwrap().1.text), (2, "Two".to_owned()));
-        assert_eq!(t.store.with_news(&t.user).await, Ok(vec![t.id.clone()]));
+        assert_eq!(t.store.with_news(&t.user, false).await, Ok(vec![t.id.clone()]));
 
         assert_eq!(t.store.mark_read(&t.user, &t.id, u64::MAX).await, Ok(true));
         assert_eq!(t.store.mark_read(&t.user, &t.id, 1).await, Ok(false));
         assert_eq!((glance().await.unread, t.conversation().await.read_seq), (0, 4));
-        assert_eq!(t.store.with_news(&t.user).await, Ok(vec![]));
+        assert_eq!(t.store.with_news(&t.user, false).await, Ok(vec![]));
         assert_eq!(t.store.glances(&UserId::mint("other"), vec![t.id.clone()]).await, Ok(vec![None]));
     }
 
@@ -90,10 +90,10 @@ on_both! {
     async fn preferences_and_secrets_keep_what_was_not_changed(t: Home) {
         let quiet = QuietHours { enabled: true, from: "22:00".into(), to: "07:00".into(), timezone: "UTC".into() };
         for (daily_spend, quiet_hours) in [(None, Some(quiet.clone())), (Some(Money(5)), None)] {
-            t.store.change_preferences(&t.user, Preferences { daily_spend, quiet_hours }).await.unwrap();
+            t.store.change_preferences(&t.user, Preferences { daily_spend, quiet_hours, ..Preferences::default() }).await.unwrap();
         }
         assert_eq!(t.store.preferences(&t.user).await.unwrap().quiet_hours, Some(quiet));
-        assert_eq!(t.look(&t.claim().await).await.daily_spend, Some(Money(5)));
+        assert_eq!(t.look(&t.claim().await).await.preferences.daily_spend, Some(Money(5)));
         for sealed in [vec![1], vec![2]] {
             t.store.set_secret(&t.user, "key", sealed).await.unwrap();
         }

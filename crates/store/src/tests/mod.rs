@@ -42,6 +42,7 @@ use wakeful_testkit::database::{fresh_postgres, run_sql};
 use crate::*;
 
 const NOW: Time = Time(1_800_000_000_000);
+const HOUR: std::time::Duration = std::time::Duration::from_hours(1);
 const DAY: &str = "2027-01-15";
 
 /// Where an empty database is: a URL, or a path in a folder that lasts as long as this.
@@ -107,7 +108,7 @@ impl Home {
     }
 
     async fn commit(&self, fence: &Fence, step: Step) -> Result<bool> {
-        self.store.commit(fence, Arc::new(step)).await
+        Ok(self.store.commit(fence, Arc::new(step)).await?.has_rested)
     }
 
     async fn look(&self, fence: &Fence) -> Look {
@@ -174,11 +175,21 @@ fn photo() -> NewFile {
 }
 
 fn step(after: u64, events: impl Into<Vec<Event>>) -> Step {
-    Step { after, at: NOW, day: DAY.to_owned(), events: events.into(), progress: true, rest: None }
+    Step {
+        after,
+        at: NOW,
+        day: DAY.to_owned(),
+        events: events.into(),
+        changes: Vec::new(),
+        working: false,
+        warm_until: NOW,
+        progress: true,
+        rest: None,
+    }
 }
 
 fn asleep(input_seq: u64) -> Rest {
-    Rest { input_seq, wake_at: None, working: false, background: 0, unfinished: false }
+    Rest { input_seq, wake_at: None, background: 0, unfinished: false }
 }
 
 fn resting(after: u64, rest: Rest) -> Step {
@@ -205,6 +216,53 @@ fn replied(cost: u64) -> Event {
 fn opened(reason: Reason) -> Event {
     let (tools, tools_hash, system) = Default::default();
     let frozen = Arc::new(Frozen { model: None, renderer: 1, tools, tools_hash, system });
-    let window = Window { reason, frozen, items: Vec::new(), work: Work::default() };
+    let window = Window {
+        reason,
+        changed: Vec::new(),
+        revision: 0,
+        frozen,
+        items: Vec::new(),
+        work: Work::default(),
+    };
     Event::WindowOpened(Box::new(window))
+}
+
+fn memory(tier: Tier, text: &str) -> NewMemory {
+    let (id, text) = (MemoryId::mint(random_id()), text.to_owned());
+    NewMemory { id, tier, text, importance: USUAL_IMPORTANCE, author: Author::Bot, replaces: None }
+}
+
+fn hourly() -> Routine {
+    Routine {
+        id: RoutineId::mint(random_id()),
+        name: "Mail".to_owned(),
+        prompt: "Read the mail.".to_owned(),
+        schedule: Schedule::Every { span: HOUR, from: NOW },
+        timezone: "UTC".to_owned(),
+        check: None,
+        in_helper: false,
+        is_paused: false,
+    }
+}
+
+/// Starts the helper `conv_NAME`.
+fn task(parent: &ConversationId, name: &str) -> Event {
+    let (title, task, kind, instructions, model, tools) = Default::default();
+    let (parent, root) = (parent.clone(), parent.clone());
+    let assignment = Assignment {
+        parent,
+        root,
+        depth: 1,
+        number: 1,
+        title,
+        task,
+        kind,
+        instructions,
+        model,
+        tools,
+        tokens: 1,
+        run: None,
+        from_routine: false,
+    };
+    Event::Posted { to: ConversationId::mint(name), body: Body::Task(Box::new(assignment)) }
 }

@@ -73,8 +73,8 @@ on_both! {
     }
 
     async fn rest_records_what_is_still_going_on(t: Home) {
-        let rest = Rest { working: true, background: 2, unfinished: true, ..asleep(0) };
-        assert_eq!(t.commit(&t.claim().await, resting(0, rest)).await, Ok(true));
+        let rest = Rest { background: 2, unfinished: true, ..asleep(0) };
+        assert_eq!(t.commit(&t.claim().await, Step { working: true, ..resting(0, rest) }).await, Ok(true));
         let conversation = t.conversation().await;
         assert_eq!((conversation.working, conversation.background), (true, 2));
         assert_eq!(t.store.unfinished().await, Ok(vec![(t.id.clone(), 0)]));
@@ -112,7 +112,8 @@ on_both! {
 
     async fn what_was_set_aside_sleeps_until_its_next_input(t: Home) {
         t.accept(message("1", "Hello")).await.unwrap();
-        assert_eq!(t.store.set_aside(&t.claim().await, NOW, "Stuck".to_owned()).await, Ok(2));
+        assert_eq!(t.store.set_aside(&t.claim().await, NOW, "Stuck".to_owned()).await, Ok(None));
+        assert_eq!(t.texts().await, ["Hello", "Stuck"]);
         assert_eq!(t.store.unfinished().await, Ok(vec![]));
         assert!(!t.conversation().await.working);
 

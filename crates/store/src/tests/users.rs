@@ -84,6 +84,11 @@ on_both! {
         t.accept(message("2", &"Long enough to be indexed. ".repeat(10_000))).await.unwrap();
         t.store.index(&t.id).await.unwrap();
 
+        t.store.add_memory(&t.user, None, NOW, memory(Tier::Profile, "Likes tea")).await.unwrap();
+        let routine = t.store.add_routine(&t.user, &t.id, NOW, hourly()).await.unwrap().routine;
+        t.store.run_routine(&t.user, &routine.id, NOW).await.unwrap();
+        t.commit(&t.claim().await, step(3, [task(&t.id, "helper")])).await.unwrap();
+
         let list = match t.place.folder {
             Some(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",
             None => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",

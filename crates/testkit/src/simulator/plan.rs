@@ -116,6 +116,7 @@ impl Plan {
             name: name.to_owned(),
             identity: format!("model-{number}"),
             room: self.rooms[number],
+            cache_ttl: Duration::from_mins(5),
             price: Some(Price { input: 3.0, cache_read: 0.3, cache_write: 3.75, output: 15.0 }),
             fallback: fallback.map(str::to_owned),
         };
@@ -126,9 +127,9 @@ impl Plan {
             models: models.unwrap_or_default(),
             no_model_advice: "Set up a model.".to_owned(),
             tools: tools.to_vec(),
-            sections: Vec::new(),
             limits: self.limits,
             zone: TimeZone::fixed(tz::offset(-5)),
+            ..Setup::default()
         }
     }
 

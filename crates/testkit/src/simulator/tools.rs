@@ -105,6 +105,6 @@ impl<const PLACE: usize> Tool for Fake<PLACE> {
 
         let sends = Self::NAME == SEND && !text.is_empty();
         let messages = Vec::from_iter(sends.then(|| Message::new(Role::Bot, text)));
-        ToolResult { output, messages, ends_turn: sends && end_turn }
+        ToolResult { output, messages, act: None, ends_turn: sends && end_turn }
     }
 }

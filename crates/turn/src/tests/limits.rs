@@ -1,5 +1,7 @@
 //! Budgets, the spending cap and the breaker.
 
+use jiff::tz::TimeZone;
+
 use super::*;
 
 fn with_an_hour() -> Scene {

@@ -8,14 +8,16 @@ mod windows;
 
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
 use wakeful_journal::{
-    Body, CallId, Conduct, ConversationId, Entry, Event, Exit, Fault, FaultKind, Generation, Input,
-    InputKey, Money, Output, Reason, Recovery, Role, Time, ToolSpec,
+    Body, CallId, Change, Conduct, ConversationId, Entry, Event, Exit, Fault, FaultKind,
+    Generation, Input, InputKey, Knowledge, Money, Output, Preferences, Reason, Recovery, Role,
+    Time, ToolSpec,
 };
 
 use crate::model::{Completion, ModelInfo, Piece, Prompt};
-use crate::{Effect, Limits, Outcome, Profile, Setup, Situation, Start, State, ToolInfo, decide};
+use crate::{
+    Effect, Offer, Outcome, Profile, Rank, Setup, Situation, Start, State, ToolInfo, decide,
+};
 
 const BUSY: FaultKind = FaultKind::Busy { retry_after: None };
 
@@ -24,6 +26,9 @@ struct Scene {
     setup: Setup,
     instructions: &'static str,
     model: String,
+    knowledge: Knowledge,
+    preferences: Preferences,
+    changes: Vec<Change>,
     spent_today: Money,
     now: Time,
     state: State,
@@ -42,14 +47,15 @@ impl Scene {
             models: vec![model("main"), model("spare")],
             no_model_advice: "Set up a model.".to_owned(),
             tools: vec![send, shell, tool("look", Recovery::Retry), tool("post", Recovery::Never)],
-            sections: Vec::new(),
-            limits: Limits::default(),
-            zone: TimeZone::UTC,
+            ..Setup::default()
         };
         Self {
             setup,
             instructions: "Be brief.",
             model: "main".to_owned(),
+            knowledge: Knowledge::default(),
+            preferences: Preferences::default(),
+            changes: Vec::new(),
             spent_today: Money(0),
             now: time("2027-01-15T12:00:00Z"),
             state: State::blank(ConversationId::mint("a"), 0),
@@ -67,11 +73,13 @@ impl Scene {
             setup: &self.setup,
             bot: Profile { name: "Ada", instructions: self.instructions, model: &self.model },
             spent_today: self.spent_today,
-            daily_spend: None,
+            knowledge: &self.knowledge,
+            preferences: &self.preferences,
             inbox: &self.inbox,
         };
         let decision = decide(&mut self.state, &situation, outcomes);
         self.wake_at = decision.wake_at;
+        self.changes.extend(decision.changes);
         for event in decision.events {
             match &event {
                 Event::InputTaken(key) => self.inbox.retain(|input| input.key != *key),
@@ -82,7 +90,7 @@ impl Scene {
             self.journal.push(Entry { seq: self.journal.len() as u64 + 1, at: self.now, event });
         }
         for (from, entry) in self.journal.iter().enumerate() {
-            if from == 0 || matches!(entry.event, Event::WindowOpened(_)) {
+            if from == 0 || matches!(entry.event, Event::WindowOpened(_) | Event::Checkpoint(_)) {
                 let folded = State::fold(ConversationId::mint("a"), self.journal[from..].to_vec());
                 assert_eq!(folded, self.state, "folded from event {}", entry.seq);
             }
@@ -195,7 +203,14 @@ impl Scene {
 
 fn model(name: &str) -> ModelInfo {
     let (name, identity) = (name.to_owned(), format!("api/{name}"));
-    ModelInfo { name, identity, room: 180_000, price: None, fallback: None }
+    ModelInfo {
+        name,
+        identity,
+        room: 180_000,
+        cache_ttl: Duration::from_mins(5),
+        price: None,
+        fallback: None,
+    }
 }
 
 fn tool(name: &str, recovery: Recovery) -> ToolInfo {
@@ -204,6 +219,8 @@ fn tool(name: &str, recovery: Recovery) -> ToolInfo {
     ToolInfo {
         spec: ToolSpec { name: name.to_owned(), version: 1, description, schema },
         conduct: Conduct { recovery, timeout, background_after: None, exclusive: false },
+        offer: Offer::Listed,
+        rank: Rank::Anyone,
     }
 }
 

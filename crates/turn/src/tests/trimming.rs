@@ -46,12 +46,12 @@ fn trimming_keeps_whole_exchanges_and_the_live_request_and_fits() {
     let (mut whole, mut cut) = (0, 0);
     for seed in 0..500 {
         let rng = &mut Rng::with_seed(seed);
-        let (groups, live) = (history(rng), rng.usize(..3));
+        let (groups, live) = (history(rng), rng.usize(1..3));
         let budget =
             Budget { all: rng.u64(..4000), needed: rng.u64(500..5000), halve_needed: false };
-        let trimmed = to_fit(&groups.concat(), live, budget);
+        let trimmed = to_fit(&groups.concat(), "The preface".to_owned(), live, budget);
         let (note, kept) = trimmed.split_first().unwrap();
-        assert!(format!("{note:?}").contains("left out to make room"), "seed {seed}");
+        assert!(format!("{note:?}").contains("The preface"), "seed {seed}");
         assert!(size::items(kept) <= budget.all.max(budget.needed), "seed {seed}");
 
         let kept_groups: Vec<_> = kept.chunk_by(|a, b| mark(a) == mark(b)).collect();
@@ -67,7 +67,7 @@ fn trimming_keeps_whole_exchanges_and_the_live_request_and_fits() {
 
         let is_request = |item: &Item| matches!(item, Item::Input { origin: Origin::Owner, .. });
         let requests = groups.iter().rev().filter(|group| is_request(&group[0]));
-        let requests: Vec<_> = requests.take(live.max(1)).collect();
+        let requests: Vec<_> = requests.take(live).collect();
         let size = size::items(requests.iter().copied().flatten());
         assert!(kept.iter().any(|item| mark(item) == mark(&requests[0][0])), "seed {seed}");
         // What it must share the room with: the latest exchange, cut as short as can be.

@@ -1,6 +1,6 @@
 //! When a window opens, and what it keeps.
 
-use wakeful_journal::Usage;
+use wakeful_journal::{Aside, Usage};
 
 use super::*;
 
@@ -51,14 +51,14 @@ fn cached_tokens_count_towards_the_size_and_not_towards_the_budget() {
 fn with_no_usage_the_size_is_estimated() {
     for usage in [None, Some(Usage::default())] {
         let mut scene = Scene::new();
-        scene.setup.models[0].room = 3500;
-        for number in 1..=4 {
-            assert!(!scene.windows().contains(&Reason::Overflow));
+        scene.setup.models[0].room = 4500;
+        for number in 1..=3 {
+            assert_eq!(scene.asking(), None);
             scene.say(&format!("message {number} {}", "word ".repeat(800)));
             assert!(scene.model_sees(&format!("message {number}")));
             reply_with(&mut scene, usage);
         }
-        assert_eq!(scene.windows(), [Reason::First, Reason::Overflow]);
+        assert_eq!(scene.prompt().aside, Some(Aside::Filling));
     }
 }
 
@@ -70,7 +70,7 @@ fn each_too_large_shrinks_the_prompt_until_it_is_time_to_give_up() {
     scene.say(&"new ".repeat(5000));
     let mut sizes = Vec::new();
     while scene.asking().is_some() {
-        sizes.push(scene.state.size());
+        sizes.extend(scene.prompt().aside.is_none().then(|| scene.state.size()));
         scene.fail(FaultKind::TooLarge);
     }
     assert!(sizes[..5].is_sorted_by(|before, after| before > after), "{sizes:?}");
@@ -99,6 +99,7 @@ fn a_window_that_opens_for_an_overflow_after_a_change_of_model_drops_extra_field
     scene.say("again");
     scene.say("/model spare");
     scene.fail(FaultKind::TooLarge);
+    scene.reply(vec![text("They said hello.")]);
     assert_eq!(scene.asking().unwrap(), "spare");
     assert!(scene.model_sees("hi there") && !scene.model_sees("signature"));
 }

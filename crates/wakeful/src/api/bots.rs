@@ -104,11 +104,18 @@ pub async fn change(
         archived: change.archived,
     };
     let bot = app.store.bot(&user, &id).await?;
-    let (is_archiving, is_new_model) = (change.archived == Some(true), change.model.is_some());
+    let (archived, is_new_model, is_renamed) = (
+        change.archived,
+        change.model.is_some(),
+        change.name.as_ref().is_some_and(|name| *name != bot.name),
+    );
     let bot = app.store.change_bot(&user, &bot.id, change).await?;
-    if is_archiving {
+    if is_renamed {
+        app.mirror.clear(&user).await?;
+    }
+    if archived == Some(true) {
         let _receipt = conversations::accept_stop(&app, &user, &bot.conversation).await?;
-    } else if is_new_model {
+    } else if is_new_model || archived.is_some() {
         app.engine.wake_held().await?;
     }
     app.engine.signal(&user, &bot.conversation, News::Changed);
@@ -129,9 +136,8 @@ pub async fn remove(
     let mut signals = app.engine.signals();
     let _receipt = conversations::accept_stop(&app, &user, &bot.conversation).await?;
     let stopped = async {
-        while app.store.conversation(&user, &bot.conversation).await.is_ok_and(|it| it.working) {
-            while signals.recv().await.is_ok_and(|signal| signal.conversation != bot.conversation) {
-            }
+        while app.store.is_busy(&user, &bot.id).await == Ok(true) {
+            while signals.recv().await.is_ok_and(|signal| signal.user != user) {}
         }
     };
     let _ = tokio::time::timeout(STOP_LIMIT, stopped).await;
@@ -139,7 +145,20 @@ pub async fn remove(
     app.store.remove_bot(&user, &bot.id).await?;
     app.engine.signal(&user, &bot.conversation, News::Changed);
     files::remove_all(&app, &user, &bot.conversation).await;
+    app.mirror.clear(&user).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// The bot that a list is narrowed to, by its id or name.
+pub async fn chosen(
+    app: &App,
+    user: &UserId,
+    bot: Option<String>,
+) -> Result<Option<BotId>, Problem> {
+    Ok(match bot {
+        Some(bot) => Some(app.store.bot(user, &bot).await?.id),
+        None => None,
+    })
 }
 
 fn name(name: &str) -> Result<String, Problem> {
@@ -205,6 +224,8 @@ async fn shapes(
             avatar: bot.avatar,
             archived: bot.archived,
             status: conversations::status(&conversation),
+            in_turn: conversation.working,
+            helpers: conversation.helpers,
             background: conversation.background,
             open_cards: conversation.open_cards,
             last_seq: conversation.message_seq,

@@ -9,7 +9,8 @@ use wakeful_store::random_id;
 
 use super::request::{Id, Input};
 use super::shapes::{
-    self, Conversation, NewMessage, NewNotice, NewReaction, ReadMark, Receipt, Status,
+    self, Conversation, NewMessage, NewNotice, NewReaction, ReadMark, Receipt, Status, Todo,
+    TodoState,
 };
 use super::{App, Problem, Shared, files};
 
@@ -33,6 +34,9 @@ pub async fn show(
         id: found.id.to_string(),
         bot_id: found.bot.to_string(),
         status: status(&found),
+        in_turn: found.working,
+        helpers: found.helpers,
+        todo: found.todo.into_iter().map(Todo::from).collect(),
         background: found.background,
         last_seq: found.message_seq,
         read_seq: found.read_seq,
@@ -42,7 +46,7 @@ pub async fn show(
 
 /// Sends the owner's message, which interrupts the bot.
 ///
-/// `/stop`, `/new`, `/model`, `/status` and `/help` are answered by the server.
+/// `/stop`, `/new`, `/compact`, `/model`, `/status` and `/help` are answered by the server.
 #[utoipa::path(post, path = "/v1/conversations/{id}/messages", operation_id = "send_message",
     params(("id" = String, Path)), request_body = NewMessage,
     responses(
@@ -161,7 +165,7 @@ pub async fn notify(
     accept(&app, &user, &conversation, InputKey::new("notice", id), Body::Notice { text }).await
 }
 
-/// Stops all of the conversation's work, with its commands in the background.
+/// Stops all of the conversation's work, with its helpers and its commands in the background.
 #[utoipa::path(post, path = "/v1/conversations/{id}/stop", operation_id = "stop_conversation", params(("id" = String, Path)),
     responses((status = ACCEPTED, description = "The stop is on disk", body = Receipt), Problem))]
 pub async fn stop(
@@ -196,7 +200,8 @@ async fn accept(
 
 pub fn status(conversation: &wakeful_store::Conversation) -> Status {
     match conversation {
-        wakeful_store::Conversation { working: true, .. } => Status::Working,
+        wakeful_store::Conversation { working: true, .. }
+        | wakeful_store::Conversation { helpers: 1.., .. } => Status::Working,
         wakeful_store::Conversation { open_cards: 1.., .. } => Status::Waiting,
         _ => Status::Asleep,
     }
@@ -218,4 +223,15 @@ async fn answer_body(
         .transpose()
         .map_err(Problem::bad_request)?;
     Ok(Body::Answer { card: message.quote(), text })
+}
+
+impl From<wakeful_journal::Todo> for Todo {
+    fn from(todo: wakeful_journal::Todo) -> Self {
+        let state = match todo.state {
+            wakeful_journal::TodoState::Open => TodoState::Open,
+            wakeful_journal::TodoState::Doing => TodoState::Doing,
+            wakeful_journal::TodoState::Done => TodoState::Done,
+        };
+        Self { text: todo.text, state }
+    }
 }

@@ -123,6 +123,7 @@ impl From<StoredMessage> for Message {
             }),
             card,
             answers: message.answers,
+            urgent: message.is_urgent,
         }
     }
 }

@@ -3,18 +3,23 @@
 mod auth;
 mod bots;
 mod computer;
+mod context;
 mod conversations;
 mod devices;
 mod events;
 mod files;
+mod helpers;
+mod memories;
 mod messages;
 mod models;
 mod origin;
 mod page;
 mod problem;
 mod request;
+mod routines;
 pub mod shapes;
 mod templates;
+mod timeline;
 mod turns;
 mod usage;
 
@@ -43,6 +48,7 @@ pub struct App {
     pub engine: Engine,
     pub store: Store,
     pub computers: Computers,
+    pub mirror: wakeful_tools::Mirror,
     pub providers: Arc<Providers>,
     pub tokens: Tokens,
     pub public_url: Option<reqwest::Url>,
@@ -98,6 +104,17 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(turns::show))
         .routes(routes!(conversations::notify))
         .routes(routes!(conversations::stop))
+        .routes(routes!(context::show))
+        .routes(routes!(context::typing))
+        .routes(routes!(helpers::list))
+        .routes(routes!(helpers::show))
+        .routes(routes!(memories::list, memories::add))
+        .routes(routes!(memories::export))
+        .routes(routes!(memories::change, memories::erase))
+        .routes(routes!(routines::list, routines::add))
+        .routes(routes!(routines::preview))
+        .routes(routes!(routines::show, routines::change, routines::remove))
+        .routes(routes!(routines::runs, routines::run))
         .routes(routes!(files::upload))
         .routes(routes!(files::download))
         .routes(routes!(events::follow))
@@ -120,6 +137,13 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(devices::sign_out))
         .routes(routes!(devices::push_key))
         .routes(routes!(devices::subscribe, devices::unsubscribe))
+}
+
+/// For a change that has a second half, such as a wake-up, which a client that hangs up must not lose.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Problem>> + Send + 'static,
+) -> Result<T, Problem> {
+    tokio::spawn(work).await.map_err(|error| wakeful_store::Error::Database(error.to_string()))?
 }
 
 fn document() -> String {

@@ -65,19 +65,34 @@ impl From<wakeful_store::Error> for Problem {
             Error::NotFound("file") => {
                 (StatusCode::NOT_FOUND, " Use the id that its upload or its message gave.")
             }
-            Error::NotFound("message" | "turn" | "device") => {
-                (StatusCode::NOT_FOUND, " Use one from its list.")
-            }
+            Error::NotFound(
+                "message" | "turn" | "device" | "helper" | "routine" | "memory" | "skill",
+            ) => (StatusCode::NOT_FOUND, " Use one from its list."),
             Error::NotFound(_) => {
                 (StatusCode::NOT_FOUND, " GET /v1/bots lists the bots and their conversations.")
             }
-            Error::NameTaken(_) | Error::Archived | Error::Answered => (StatusCode::CONFLICT, ""),
+            Error::NameTaken(_)
+            | Error::ProfileFull
+            | Error::TooManyRoutines
+            | Error::AlreadyRunning
+            | Error::Helper
+            | Error::Archived
+            | Error::Answered => (StatusCode::CONFLICT, ""),
             Error::InboxFull => (StatusCode::TOO_MANY_REQUESTS, ""),
             Error::DiskFull => (StatusCode::INSUFFICIENT_STORAGE, ""),
             Error::Database(_) | Error::Fenced => (StatusCode::SERVICE_UNAVAILABLE, " Try again."),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, " Run `wakeful doctor` on the server."),
         };
         Self::new(status, format!("{error}{advice}"))
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            format!("The server could not change its files: {error}. Run `wakeful doctor` there."),
+        )
     }
 }
 

@@ -7,7 +7,10 @@ use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
+use wakeful_journal::Time;
+
 use super::Problem;
+use super::shapes::List;
 
 /// Room for the longest message, even with every character written as an escape.
 const MAX_JSON_BYTES: usize = 13_000_000;
@@ -91,13 +94,33 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// The URL that the client used, without its query.
-pub struct Here(String);
+/// The URL that the client used.
+pub struct Here(Option<reqwest::Url>);
 
 impl Here {
+    /// The same, for another page.
     pub fn with_query(&self, after: &str, limit: u64) -> Option<String> {
-        let query = [("after", after), ("limit", &limit.to_string())];
-        reqwest::Url::parse_with_params(&self.0, query).ok().map(String::from)
+        let (old, mut new) = (self.0.as_ref()?, self.0.clone()?);
+        let others = old.query_pairs().filter(|(key, _)| key != "after" && key != "limit");
+        new.query_pairs_mut()
+            .clear()
+            .extend_pairs(others)
+            .extend_pairs([("after", after), ("limit", &limit.to_string())]);
+        Some(new.into())
+    }
+
+    /// Cuts `items`, of which one more than `limit` were asked for, to a page. `place` gives an
+    /// item's time and id, as [`place`] reads them back.
+    pub fn page<T, S: From<T>>(
+        &self,
+        mut items: Vec<T>,
+        limit: u64,
+        place: impl Fn(&T) -> (Time, String),
+    ) -> List<S> {
+        let has_more = items.len() as u64 > limit && items.pop().is_some();
+        let last = items.last().filter(|_| has_more).map(place);
+        let next = last.and_then(|(at, id)| self.with_query(&format!("{}.{id}", at.0), limit));
+        List { items: items.into_iter().map(S::from).collect(), next }
     }
 }
 
@@ -105,9 +128,8 @@ impl<S: Sync> FromRequestParts<S> for Here {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let used =
-            super::origin::used(&parts.headers).and_then(|url| url.join(parts.uri.path()).ok());
-        Ok(Self(used.map(String::from).unwrap_or_default()))
+        let path = parts.uri.path_and_query().map_or("", |path| path.as_str());
+        Ok(Self(super::origin::used(&parts.headers).and_then(|url| url.join(path).ok())))
     }
 }
 
@@ -116,4 +138,17 @@ const MAX_PAGE: u64 = 1000;
 
 pub fn page_size(limit: Option<u64>) -> u64 {
     limit.unwrap_or(MAX_PAGE).clamp(1, MAX_PAGE)
+}
+
+pub fn place<T: From<String>>(after: Option<String>) -> Result<Option<(Time, T)>, Problem> {
+    let read = |text: &str| {
+        text.split_once('.')
+            .and_then(|(at, id)| Some((Time(at.parse().ok()?), id.to_owned().into())))
+    };
+    let unknown = || {
+        Problem::bad_request(
+            "`after` is not a place in this list. Follow `next` from the page before.",
+        )
+    };
+    after.map(|text| read(&text).ok_or_else(unknown)).transpose()
 }

@@ -1,24 +1,15 @@
 //! What a bot is doing: its turns, and each one's steps, read from the journal.
 
-use std::collections::BTreeMap;
-
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
-use wakeful_journal::{
-    Block, CallId, ConversationId, Entry, Event, Hold, Output, Reason, Time, UserId,
-};
+use wakeful_journal::{ConversationId, UserId};
 use wakeful_store::TurnSummary;
 
 use super::request::{Id, Query};
-use super::shapes::{
-    CallSummary, Exit, List, Step, StepKind, StepState, Timeline, Tokens, Turn, stamp,
-};
-use super::{Problem, Shared};
-
-/// Of each step's arguments and output.
-const MAX_TEXT_BYTES: usize = 20_000;
+use super::shapes::{CallSummary, Exit, List, Timeline, Turn, stamp};
+use super::{Problem, Shared, timeline};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -57,147 +48,7 @@ pub async fn show(
 ) -> Result<Json<Timeline>, Problem> {
     let Path((id, turn)) = path.map_err(|_| wakeful_store::Error::NotFound("turn"))?;
     let (turn, entries) = app.store.turn(&user, &id, turn).await?;
-    let mut steps = Steps::default();
-    entries.into_iter().for_each(|entry| steps.add(entry));
-    Ok(Json(Timeline { turn: turn.into(), steps: steps.all }))
-}
-
-#[derive(Default)]
-struct Steps {
-    all: Vec<Step>,
-    /// The places of the steps that have not ended.
-    asking: Option<usize>,
-    calls: BTreeMap<CallId, usize>,
-    /// After the turn's end, only what becomes of its calls still counts.
-    is_over: bool,
-}
-
-impl Steps {
-    fn add(&mut self, Entry { at, event, .. }: Entry) {
-        match event {
-            Event::CallStarted { call, .. } => {
-                let step = self.calls.get(&call).and_then(|place| self.all.get_mut(*place));
-                // An attempt after a crash is the same step.
-                if let Some(step) = step.filter(|step| step.ended_at.is_some()) {
-                    (step.started_at, step.ended_at) = (stamp(at), None);
-                }
-            }
-            Event::CallBackgrounded { call, .. } => {
-                if let Some(step) = self.calls.get(&call).and_then(|place| self.all.get_mut(*place))
-                {
-                    step.state = StepState::Background;
-                }
-            }
-            Event::CallSettled { call, output, .. } => self.settle(&call, output, at),
-            _ if self.is_over => {}
-
-            Event::ModelStarted { model } => {
-                self.asking = Some(self.begin(StepKind::Model, model, at))
-            }
-            Event::ModelReplied { blocks, usage, cost } => {
-                if let Some(step) = self.answer(StepState::Done, at) {
-                    step.tokens = Some(Tokens {
-                        input: usage.input(),
-                        cached: usage.cache_read,
-                        output: usage.output,
-                    });
-                    step.cost = Some(cost.dollars());
-                    let texts = blocks.iter().filter_map(|block| {
-                        if let Block::Text { text, .. } = block { Some(&**text) } else { None }
-                    });
-                    step.output = Some(cut(texts.collect::<Vec<_>>().join("\n\n")))
-                        .filter(|text| !text.is_empty());
-                }
-                for block in blocks {
-                    let Block::Call(call) = block else { continue };
-                    let place = self.begin(StepKind::Call, call.tool, at);
-                    // It takes no time until it starts.
-                    (self.all[place].arguments, self.all[place].ended_at) =
-                        (Some(cut(call.arguments)), Some(stamp(at)));
-                    self.calls.insert(call.id, place);
-                }
-            }
-            Event::ModelFailed { fault, .. } => {
-                if let Some(step) = self.answer(StepState::Failed, at) {
-                    step.output = Some(fault.detail);
-                }
-            }
-            Event::Resumed { .. } if self.answer(StepState::Dropped, at).is_some() => {
-                self.note("The server restarted", at)
-            }
-            Event::TurnEnded(_) => {
-                self.answer(StepState::Dropped, at);
-                self.is_over = true;
-            }
-            Event::TurnContinued => self.note("A background command ended", at),
-            Event::FellBack => self.note("The fallback model took over", at),
-            Event::Held(Hold::NoModel) => self.note("Paused until there is a model", at),
-            Event::Held(Hold::SpendingCap { .. }) => self.note("Paused at the spending cap", at),
-            Event::WindowOpened(window) => match window.reason {
-                Reason::First | Reason::New => {}
-                Reason::ModelChanged => self.note("The model changed", at),
-                Reason::Overflow => self.note("Older messages were left out to make room", at),
-                Reason::TooManyImages => self.note("Older pictures were left out", at),
-                Reason::Refused => self.note("What the provider refused was left out", at),
-                Reason::Restored => self.note("What was left out was put back", at),
-            },
-            _ => {}
-        }
-    }
-
-    fn begin(&mut self, kind: StepKind, title: String, at: Time) -> usize {
-        let (ended_at, arguments, output, images, tokens, cost) = Default::default();
-        self.all.push(Step {
-            kind,
-            title,
-            started_at: stamp(at),
-            ended_at,
-            state: StepState::Running,
-            arguments,
-            output,
-            images,
-            tokens,
-            cost,
-        });
-        self.all.len() - 1
-    }
-
-    fn end(&mut self, place: Option<usize>, state: StepState, at: Time) -> Option<&mut Step> {
-        let step = self.all.get_mut(place?)?;
-        (step.state, step.ended_at) = (state, Some(stamp(at)));
-        Some(step)
-    }
-
-    fn answer(&mut self, state: StepState, at: Time) -> Option<&mut Step> {
-        let place = self.asking.take();
-        self.end(place, state, at)
-    }
-
-    fn settle(&mut self, call: &CallId, output: Output, at: Time) {
-        let state = match output {
-            Output { is_unknown: true, .. } => StepState::Unknown,
-            Output { is_error: true, .. } => StepState::Failed,
-            _ => StepState::Done,
-        };
-        let place = self.calls.remove(call);
-        if let Some(step) = self.end(place, state, at) {
-            step.images = output.images.iter().map(|image| image.file.to_string()).collect();
-            step.output = Some(cut(output.text));
-        }
-    }
-
-    fn note(&mut self, title: &str, at: Time) {
-        let place = self.begin(StepKind::Note, title.to_owned(), at);
-        self.end(Some(place), StepState::Done, at);
-    }
-}
-
-fn cut(mut text: String) -> String {
-    if text.len() > MAX_TEXT_BYTES {
-        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
-        text.push('…');
-    }
-    text
+    Ok(Json(Timeline { turn: turn.into(), steps: timeline::steps(entries) }))
 }
 
 impl From<TurnSummary> for Turn {
@@ -224,6 +75,7 @@ impl From<TurnSummary> for Turn {
             calls: turn.calls,
             latest_call: turn.latest_call.map(|(tool, summary)| CallSummary { tool, summary }),
             cost: turn.cost.dollars(),
+            cache_misses: turn.cache_misses,
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::civil;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use wakeful_engine::{Clock, SystemClock};
-use wakeful_journal::{Money, Time, UserId};
+use wakeful_journal::{Money, Time, USUAL_DIGEST_AT, UserId};
 
 use super::request::{Input, Query};
 use super::shapes::{
@@ -80,7 +80,7 @@ pub async fn awake(
     ))
 }
 
-/// Gives the spending cap and the quiet hours.
+/// Gives the spending cap, the time zone, the quiet hours and the time of the digest.
 #[utoipa::path(get, path = "/v1/preferences", operation_id = "show_preferences",
     responses((status = OK, description = "The preferences", body = Preferences), Problem))]
 pub async fn preferences(
@@ -88,18 +88,22 @@ pub async fn preferences(
     Extension(user): Extension<UserId>,
 ) -> Result<Json<Preferences>, Problem> {
     let (chosen, setup) = (app.store.preferences(&user).await?, app.engine.setup());
-    let usual = || wakeful_store::QuietHours {
+    let zone = chosen.zone_or(&setup.zone).iana_name().unwrap_or("UTC").to_owned();
+    let usual = || wakeful_journal::QuietHours {
         enabled: false,
         from: "22:00".to_owned(),
         to: "07:00".to_owned(),
-        timezone: setup.zone.iana_name().unwrap_or("UTC").to_owned(),
+        timezone: zone.clone(),
     };
-    let wakeful_store::QuietHours { enabled, from, to, timezone } =
+    let wakeful_journal::QuietHours { enabled, from, to, timezone } =
         chosen.quiet_hours.unwrap_or_else(usual);
     let cap = chosen.daily_spend.unwrap_or(setup.limits.daily_spend).dollars();
     Ok(Json(Preferences {
         daily_spend: (cap <= MAX_CAP).then_some(cap),
         quiet_hours: QuietHours { enabled, from, to, timezone },
+        is_timezone_chosen: chosen.timezone.is_some(),
+        timezone: zone,
+        digest_at: chosen.digest_at.unwrap_or_else(|| USUAL_DIGEST_AT.to_owned()),
     }))
 }
 
@@ -116,9 +120,10 @@ pub async fn change_preferences(
     }
     let daily_spend = change.daily_spend.map(Money::from_dollars);
     let quiet_hours = change.quiet_hours.map(checked).transpose()?;
-    app.store
-        .change_preferences(&user, wakeful_store::Preferences { daily_spend, quiet_hours })
-        .await?;
+    let timezone = change.timezone.as_deref().map(zone_name).transpose()?;
+    let digest_at = change.digest_at.as_deref().map(time_of_day).transpose()?;
+    let change = wakeful_journal::Preferences { daily_spend, quiet_hours, timezone, digest_at };
+    app.store.change_preferences(&user, change).await?;
     app.preferences_changed.notify_one();
     app.engine.wake_held().await?;
     preferences(app, user).await
@@ -126,15 +131,16 @@ pub async fn change_preferences(
 
 fn checked(
     QuietHours { enabled, from, to, timezone }: QuietHours,
-) -> Result<wakeful_store::QuietHours, Problem> {
-    let time = |text: &str| match civil::Time::strptime("%H:%M", text) {
-        Ok(time) => Ok(time.strftime("%H:%M").to_string()),
-        Err(_) => Err(Problem::bad_request(
-            "Give the quiet hours as times of day, such as 22:00 and 07:00.",
-        )),
-    };
-    jiff::tz::TimeZone::get(&timezone).map_err(|_| {
-        Problem::bad_request("The time zone is not known. Give one such as Europe/Berlin.")
-    })?;
-    Ok(wakeful_store::QuietHours { enabled, from: time(&from)?, to: time(&to)?, timezone })
+) -> Result<wakeful_journal::QuietHours, Problem> {
+    let (from, to, timezone) = (time_of_day(&from)?, time_of_day(&to)?, zone_name(&timezone)?);
+    Ok(wakeful_journal::QuietHours { enabled, from, to, timezone })
+}
+
+fn time_of_day(text: &str) -> Result<String, Problem> {
+    let time = civil::Time::strptime("%H:%M", text).map(|time| time.strftime("%H:%M").to_string());
+    time.map_err(|_| Problem::bad_request("Give times of day such as 22:00 and 07:00."))
+}
+
+fn zone_name(text: &str) -> Result<String, Problem> {
+    wakeful_tools::zone_name(text).map_err(Problem::bad_request)
 }

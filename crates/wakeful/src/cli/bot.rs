@@ -1,13 +1,12 @@
 //! `wakeful bot`.
 
-use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Method;
 
 use super::client::Client;
-use super::{say, say_json};
+use super::{agrees, say, say_json};
 use crate::api::shapes::{Bot, BotChange, List, NewBot, Template};
 use crate::home::{self, Home};
 
@@ -214,14 +213,4 @@ fn list(bots: Vec<Bot>, json: bool) -> Result<()> {
         say(format!("{:width$}  {}  {}  {purpose}", bot.name, bot.id, bot.model).trim_end())?;
     }
     Ok(())
-}
-
-/// Asks a person. A script has said what it wants.
-fn agrees(question: &str) -> Result<bool> {
-    if !std::io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    write!(std::io::stderr(), "{question} [y/N] ")?;
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

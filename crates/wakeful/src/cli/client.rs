@@ -118,13 +118,27 @@ impl Client {
     }
 
     pub async fn bots(&self) -> Result<Vec<Bot>, Error> {
-        let mut bots: Vec<Bot> = Vec::new();
+        self.all(&["bots"], &[]).await
+    }
+
+    /// Every page of a list.
+    pub async fn all<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, Option<&str>)],
+    ) -> Result<Vec<T>, Error> {
+        let (mut items, mut after) = (Vec::new(), None);
         loop {
-            let after = bots.last().map_or("", |bot| &bot.name);
-            let page: List<Bot> = self.json(self.get(&["bots"]).query(&[("after", after)])).await?;
-            bots.extend(page.items);
-            if page.next.is_none() {
-                return Ok(bots);
+            let page: List<T> =
+                self.json(self.get(path).query(query).query(&[("after", &after)])).await?;
+            items.extend(page.items);
+            // Only the place is taken from it, so that the token goes to no other server.
+            let next = page.next.and_then(|next| Url::parse(&next).ok());
+            after = next.and_then(|next| {
+                Some(next.query_pairs().find(|(key, _)| key == "after")?.1.into_owned())
+            });
+            if after.is_none() {
+                return Ok(items);
             }
         }
     }
@@ -141,6 +155,13 @@ impl Client {
             Err(Error::Refused(Problem { status: 404, .. })) => bail!(unknown()),
             other => Ok(other?),
         }
+    }
+
+    pub async fn bot_id(&self, name: Option<String>) -> Result<Option<String>> {
+        Ok(match name {
+            Some(name) => Some(self.bot(&name).await?.id),
+            None => None,
+        })
     }
 
     pub async fn upload(&self, conversation: &str, path: &Path) -> Result<File> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use reqwest::Method;
 
 use super::client::Client;
-use super::{say, say_json};
+use super::say_all;
 use crate::api::shapes::{Device, List};
 use crate::home::Home;
 
@@ -37,9 +37,5 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
     let line = |device: &Device| {
         format!("{}  {}, last seen {}", device.id, device.name, device.last_seen_at)
     };
-    Ok(match devices.items.as_slice() {
-        _ if json => say_json(&devices),
-        [] => say("No browser is signed in. `wakeful open` signs one in."),
-        all => all.iter().map(line).try_for_each(say),
-    }?)
+    Ok(say_all(devices.items, json, "No browser is signed in. `wakeful open` signs one in.", line)?)
 }

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::client::Client;
-use super::{say, say_json};
+use super::{say, say_json, start, word};
 use crate::api::shapes::{self, List, Message, Role, Tokens, Turn};
 use crate::home::Home;
 
@@ -32,7 +32,7 @@ pub struct Search {
 
 #[derive(clap::Args)]
 pub struct Timeline {
-    /// The bot's name or id
+    /// The bot's name or id, or a helper's id
     bot: String,
     /// Print JSON, for scripts
     #[arg(long)]
@@ -66,7 +66,8 @@ pub async fn search(
 
 pub async fn timeline(home: &Home, Timeline { bot, json }: Timeline) -> Result<()> {
     let client = Client::find(home)?;
-    let conversation = client.bot(&bot).await?.conversation_id;
+    let conversation =
+        if bot.starts_with("conv_") { bot } else { client.bot(&bot).await?.conversation_id };
     let turns: List<Turn> =
         client.json(client.get(&["conversations", &conversation, "turns"])).await?;
     let latest = turns
@@ -84,13 +85,11 @@ pub async fn timeline(home: &Home, Timeline { bot, json }: Timeline) -> Result<(
         let tokens = step.tokens.map(|Tokens { input, cached, output }| {
             format!("{input} tokens in, {cached} of them cached, {output} out")
         });
-        say(format!(
-            "{}  {} ({})",
-            step.started_at,
-            step.title,
-            format!("{:?}", step.state).to_lowercase()
-        ))?;
-        [tokens, step.arguments, step.output]
+        say(format!("{}  {} ({})", step.started_at, step.title, word(&step.state)))?;
+        let miss = step
+            .cache_miss
+            .map(|miss| format!("Cache miss of {} tokens. {}", miss.tokens, miss.detail));
+        [tokens, miss, step.arguments, step.output]
             .iter()
             .flatten()
             .try_for_each(|text| say(format!("    {}", start(text))))?;
@@ -100,9 +99,4 @@ pub async fn timeline(home: &Home, Timeline { bot, json }: Timeline) -> Result<(
 
 fn date(text: &str) -> Result<Date, &'static str> {
     text.trim().parse().map_err(|_| "write a date such as 2026-05-01")
-}
-
-/// Enough to know it by, on one line.
-fn start(text: &str) -> String {
-    text.chars().take(200).collect::<String>().replace('\n', " ")
 }

@@ -4,24 +4,29 @@ pub mod bot;
 pub mod chat;
 mod client;
 pub mod computer;
+pub mod context;
 pub mod device;
 pub mod doctor;
 pub mod file;
 mod follow;
+pub mod helper;
 pub mod history;
 pub mod init;
+pub mod memory;
 pub mod open;
+pub mod preferences;
+pub mod routine;
 mod screen;
 pub mod send;
 pub mod service;
 pub mod usage;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::api::shapes::Message;
+use crate::api::shapes::{List, Message};
 
 /// Takes out whatever a terminal would obey instead of showing.
 pub fn plain(text: &str) -> String {
@@ -51,6 +56,48 @@ fn text_of(message: &Message) -> String {
         .map(|file| format!("[{}, {} bytes: wakeful file get {}]", file.name, file.size, file.id));
     let text = Some(message.text.clone()).filter(|text| !text.is_empty());
     text.into_iter().chain(files).collect::<Vec<_>>().join("\n")
+}
+
+/// Asks a person. A script has said what it wants.
+fn agrees(question: &str) -> io::Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(true);
+    }
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Enough to know a text by, on one line.
+fn start(text: &str) -> String {
+    text.chars().take(200).collect::<String>().replace('\n', " ")
+}
+
+/// A time from the API, by this machine's clocks.
+fn local(time: &str) -> String {
+    let here = |at: jiff::Timestamp| {
+        at.to_zoned_datetime(jiff::tz::TimeZone::try_system().unwrap_or(jiff::tz::TimeZone::UTC))
+    };
+    time.parse().map_or(time.to_owned(), |at| here(at).strftime("%a %Y-%m-%d %H:%M %Z").to_string())
+}
+
+/// A value as the API spells it.
+fn word(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default().replace('"', "")
+}
+
+/// Prints a list as JSON, or a line for each item, or `none`.
+fn say_all<T: Serialize>(
+    items: Vec<T>,
+    json: bool,
+    none: &str,
+    line: impl Fn(&T) -> String,
+) -> io::Result<()> {
+    match items.as_slice() {
+        _ if json => say_json(&List { items, next: None }),
+        [] => say(none),
+        all => all.iter().map(line).try_for_each(say),
+    }
 }
 
 #[cfg(test)]

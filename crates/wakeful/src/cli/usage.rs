@@ -25,7 +25,7 @@ pub struct Arguments {
 pub async fn run(home: &Home, Arguments { days, cap, json }: Arguments) -> Result<()> {
     ensure!(cap.is_none_or(f64::is_finite), "Give the cap as a number of dollars.");
     let client = Client::find(home)?;
-    let change = PreferencesChange { daily_spend: cap, quiet_hours: None };
+    let change = PreferencesChange { daily_spend: cap, ..PreferencesChange::default() };
     let request = match cap {
         Some(_) => client.request(Method::PATCH, &["preferences"]).json(&change),
         None => client.get(&["preferences"]),

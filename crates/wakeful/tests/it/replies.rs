@@ -240,23 +240,18 @@ async fn a_stream_that_stalls_or_breaks_off_is_tried_again_and_none_of_it_runs()
 async fn the_size_is_the_last_calls_whole_input_or_else_an_estimate() {
     on_each_api(async |api| {
         let cached = Usage { fresh: 3, cache_read: 190_000, cache_write: 0, output: 5 };
-        let replies = [
-            Reply::send("1").usage(cached),
-            Reply::send("2").no_usage(),
-            Reply::send("3").no_usage(),
-            Reply::send("4"),
-        ];
-        let model = ScriptedModel::replies(replies);
-        let (_server, ada) = start(&settings(&model, api, "context_tokens = 16000")).await;
-        for text in
-            ["one".repeat(100), "two".to_owned(), "three ".repeat(5000), "four ".repeat(6000)]
-        {
-            ada.ask(&text).await;
-        }
-        let was_trimmed = |number: usize| {
-            model.requests()[number].extends(&model.requests()[number - 1]).is_err()
+        let model = ScriptedModel::start(move |request| match request.number {
+            0 => Reply::send("1").usage(cached),
+            _ => Reply::send("2").no_usage(),
+        });
+        let (server, ada) = start(&settings(&model, api, "context_tokens = 400000")).await;
+        let size = async || {
+            server.api.get(&format!("{}/context", ada.path)).await["tokens"].as_u64().unwrap()
         };
-        assert_eq!([1, 2, 3].map(was_trimmed), [true, false, true], "{api:?}");
+        ada.ask("one").await;
+        assert!((190_003..190_100).contains(&size().await), "{api:?}");
+        ada.ask(&"two ".repeat(5000)).await;
+        assert!((195_003..195_200).contains(&size().await), "{api:?}");
     })
     .await;
 }

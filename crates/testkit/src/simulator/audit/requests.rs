@@ -28,7 +28,9 @@ pub fn place<'a>(
 ) -> Result<Vec<Placed<'a>>> {
     let place_one = |(number, request): (usize, &'a Request)| {
         let committed = &journal[..journal.partition_point(|entry| entry.seq <= request.committed)];
-        let is_start = |at: &usize| matches!(journal[*at].event, Event::ModelStarted { .. });
+        let is_start = |at: &usize| {
+            matches!(journal[*at].event, Event::ModelStarted { .. } | Event::AsideStarted { .. })
+        };
         let placed = (0..committed.len()).rev().filter(is_start).find_map(|at| {
             let opens = |entry: &Entry| matches!(entry.event, Event::WindowOpened(_));
             let window = &journal[journal[..at].iter().rposition(opens)?..=at];
@@ -120,6 +122,7 @@ pub fn extend_each_other(story: &Story<'_>) -> Result<()> {
 pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
     let (mut frozen, mut size) = (None::<&Frozen>, Size::default());
     let (mut before, mut taken, mut is_cut) = (None, None, false);
+    let mut is_summarized = false;
     for Entry { seq, event, .. } in story.journal {
         let fault = match before.replace(event) {
             Some(Event::ModelFailed { fault, .. }) => Some(fault.kind),
@@ -129,6 +132,9 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
             Event::InputTaken(key) => taken = story.receipts.get(key),
             Event::Told { parts, .. } => size.add_parts(parts),
             Event::SectionChanged { note, .. } => size.add_text(note),
+            Event::AsideEnded { end, .. } => {
+                is_summarized = *end == wakeful_journal::AsideEnd::Done
+            }
             Event::ModelReplied { blocks, .. } => {
                 size.add_blocks(blocks);
                 is_cut = false;
@@ -144,6 +150,8 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
                     Reason::New => taken.take().is_some_and(|receipt| receipt.letter.says("/new")),
                     Reason::ModelChanged => frozen.is_some_and(|old| old.model != *model),
                     Reason::Overflow => size.tokens > room || fault == Some(FaultKind::TooLarge),
+                    Reason::Compacted => std::mem::take(&mut is_summarized),
+                    Reason::Erased => false,
                     Reason::TooManyImages => size.images > 20,
                     Reason::Refused => fault == Some(FaultKind::Rejected),
                     Reason::Restored => is_cut && fault.is_some(),

@@ -56,17 +56,24 @@ pub struct Preferences {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub daily_spend: Option<f64>,
     pub quiet_hours: QuietHours,
+    /// For routines, the digest and the times that bots see. The server's, until one is chosen.
+    pub timezone: String,
+    pub is_timezone_chosen: bool,
+    /// As `08:00`.
+    pub digest_at: String,
 }
 
 /// What is left out stays as it is.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PreferencesChange {
     pub daily_spend: Option<f64>,
     pub quiet_hours: Option<QuietHours>,
+    pub timezone: Option<String>,
+    pub digest_at: Option<String>,
 }
 
-/// Notifications wait until these are over.
+/// What a bot sends unasked waits until these are over, unless it is urgent.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuietHours {

@@ -22,6 +22,7 @@ pub struct Turn {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest_call: Option<CallSummary>,
     pub cost: f64,
+    pub cache_misses: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -74,12 +75,35 @@ pub struct Step {
     pub tokens: Option<Tokens>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_miss: Option<CacheMiss>,
+}
+
+/// The provider read less from its cache than it had been sent before.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CacheMiss {
+    pub tokens: u64,
+    pub cause: MissCause,
+    /// For a new window, the parts of the prompt whose hashes differ from the last one's.
+    pub changed: Vec<String>,
+    /// The cause, in words.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MissCause {
+    NewWindow,
+    Expired,
+    Unexplained,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
     Model,
+    /// A request for a summary, or one that warms the cache.
+    Aside,
     Call,
     Note,
 }

@@ -8,6 +8,11 @@ pub struct Conversation {
     pub id: String,
     pub bot_id: String,
     pub status: Status,
+    /// Whether it is at work itself, and not only through its helpers.
+    pub in_turn: bool,
+    /// How many of its own helpers are running.
+    pub helpers: u64,
+    pub todo: Vec<Todo>,
     /// How many commands are running in the background. Each wakes the bot when it ends.
     pub background: u64,
     /// The number of its latest message, or 0.
@@ -18,9 +23,24 @@ pub struct Conversation {
     pub open_cards: u64,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Todo {
+    pub text: String,
+    pub state: TodoState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TodoState {
+    Open,
+    Doing,
+    Done,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
+    /// Itself, or through a helper.
     Working,
     /// For a person's answer.
     Waiting,
@@ -50,6 +70,8 @@ pub struct Message {
     /// The message whose card it answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<u64>,
+    /// The bot sent it as urgent.
+    pub urgent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

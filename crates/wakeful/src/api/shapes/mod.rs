@@ -3,6 +3,10 @@
 mod account;
 mod activity;
 mod chat;
+mod context;
+mod helpers;
+mod memories;
+mod routines;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,6 +14,10 @@ use utoipa::ToSchema;
 pub use account::*;
 pub use activity::*;
 pub use chat::*;
+pub use context::*;
+pub use helpers::*;
+pub use memories::*;
+pub use routines::*;
 
 /// A time, in RFC 3339.
 pub fn stamp(time: wakeful_journal::Time) -> String {
@@ -50,8 +58,10 @@ pub struct Bot {
     /// An emoji, or empty.
     pub avatar: String,
     pub archived: bool,
-    /// These four are as in its conversation.
+    /// These six are as in its conversation.
     pub status: Status,
+    pub in_turn: bool,
+    pub helpers: u64,
     pub background: u64,
     pub open_cards: u64,
     pub last_seq: u64,

@@ -1,0 +1,14 @@
+//! Writes to the ordinary tables. Each is committed with the step that makes it, and is not an event.
+
+use crate::{MemoryId, NewMemory, Routine, RoutineId};
+
+/// Applying one never fails: a tool checks beforehand, and what has gone meanwhile is left alone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Remember(NewMemory),
+    /// It stays for the owner to see, since only they may erase it.
+    Forget(MemoryId),
+    /// Adds it to the conversation, or replaces the one with its id.
+    SaveRoutine(Routine),
+    RemoveRoutine(RoutineId),
+}

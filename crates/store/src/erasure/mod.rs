@@ -1,0 +1,162 @@
+//! Erasing a memory: the one thing that rewrites a journal.
+//!
+//! Its words are taken out of all that the user has stored. Each conversation whose window had
+//! them is fenced, so that it is loaded again, and then opens a new window.
+
+mod eraser;
+
+use std::collections::BTreeSet;
+
+use wakeful_journal::{ConversationId, Event, FORMAT, MemoryId, Time, UserId};
+
+use crate::sql::{Row, Sql, json};
+use crate::{Error, Result, Store, memories, messages, search};
+use eraser::{ERASED, Eraser};
+
+/// Rows that are read at a time.
+const PAGE: u64 = 50;
+
+/// A column that may hold a copy. Its queries take the user, a pattern, the keys of the row before
+/// and a limit; and the row's keys and the new text.
+struct Place {
+    select: &'static str,
+    update: &'static str,
+    is_json: bool,
+    table: &'static str,
+}
+
+macro_rules! places {
+    ($($table:literal ($owner:literal, $number:literal): $($column:literal $form:ident),+;)+) => {
+        &[$($(Place {
+            select: concat!(
+                "SELECT ", $owner, ", ", $number, ", ", $column, " FROM ", $table, " WHERE user_id = $1 AND (", $owner, ", ", $number,
+                ") > ($3, $4) AND lower(", $column, ") LIKE $2 ORDER BY 1, 2 LIMIT $5"
+            ),
+            update: concat!("UPDATE ", $table, " SET ", $column, " = $3 WHERE ", $owner, " = $1 AND ", $number, " = $2"),
+            is_json: $form,
+            table: $table,
+        }),+),+]
+    };
+}
+
+const JSON: bool = true;
+const TEXT: bool = false;
+const PLACES: &[Place] = places! {
+    "events" ("conversation_id", "seq"): "body" JSON;
+    "inputs" ("conversation_id", "seq"): "body" JSON;
+    "messages" ("conversation_id", "seq"): "text" TEXT, "answer" TEXT, "reply_to" JSON, "card" JSON;
+    "turns" ("conversation_id", "seq"): "summary" TEXT;
+    "conversations" ("id", "window_seq"): "todo" JSON;
+    "helpers" ("conversation_id", "number"): "title" TEXT, "task" TEXT, "result" TEXT;
+    "routine_runs" ("routine_id", "number"): "detail" TEXT;
+    "memories" ("id", "at"): "text" TEXT;
+};
+
+impl Store {
+    /// With `source`, the owner's message that it came from is erased in the same way. Returns the
+    /// conversations that changed, which must be woken.
+    pub async fn erase_memory(
+        &self,
+        user: &UserId,
+        id: &MemoryId,
+        source: bool,
+        at: Time,
+    ) -> Result<BTreeSet<ConversationId>> {
+        let (user, id) = (user.clone(), id.clone());
+        let changed = self.write(move |sql| async move {
+            // In the order that steps lock them. A step that waits here then sees the erasure.
+            let may_step = "SELECT id FROM conversations WHERE user_id = $1 AND (parent_id IS NULL OR unfinished = 1)";
+            let may_step: Vec<ConversationId> = sql.all(may_step, &[&user], Row::next).await?;
+            crate::step::lock(&sql, may_step.iter().collect()).await?;
+            sql.run("UPDATE users SET revision = revision + 1, erased_revision = revision + 1 WHERE id = $1", &[&user]).await?;
+
+            let memory = memories::find(&sql, &user, &id).await?;
+            sql.run("DELETE FROM memories WHERE id = $1", &[&id]).await?;
+            let (mut texts, mut touched) = (Vec::new(), Touched::default());
+            if let (true, Some(conversation), Some(seq)) = (source, &memory.conversation, memory.message_seq) {
+                texts.extend(messages::one(&sql, conversation, seq).await?.map(|message| message.text));
+            }
+            for eraser in texts.iter().chain([&memory.text]).map(|text| Eraser::new(text)) {
+                for place in PLACES {
+                    scrub(&sql, &user, &eraser, place, &mut touched).await?;
+                }
+            }
+            let emptied = "DELETE FROM memories WHERE user_id = $1 AND rtrim(text, '.。') = $2";
+            sql.run(emptied, &[&user, &ERASED]).await?;
+
+            for conversation in &touched.windows {
+                fence(&sql, &user, conversation, at).await?;
+            }
+            for conversation in &touched.histories {
+                search::reindex(&sql, &user, conversation).await?;
+            }
+            Ok(&touched.windows | &touched.histories)
+        })
+        .await?;
+        self.database.purge().await?;
+        Ok(changed)
+    }
+}
+
+#[derive(Default)]
+struct Touched {
+    windows: BTreeSet<ConversationId>,
+    histories: BTreeSet<ConversationId>,
+}
+
+async fn scrub(
+    sql: &Sql,
+    user: &UserId,
+    eraser: &Eraser,
+    place: &Place,
+    touched: &mut Touched,
+) -> Result<()> {
+    let (pattern, mut last) = (eraser.pattern(), (String::new(), 0_i64));
+    loop {
+        let read = |row: &mut Row| {
+            Ok(((row.next::<String>()?, row.next::<i64>()?), row.next::<String>()?))
+        };
+        let rows = sql.all(place.select, &[user, &pattern, &last.0, &last.1, &PAGE], read).await?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        for (keys, text) in rows {
+            last = keys;
+            let Some(erased) =
+                (if place.is_json { eraser.json(&text) } else { eraser.text(&text) })
+            else {
+                continue;
+            };
+            sql.run(place.update, &[&last.0, &last.1, &erased]).await?;
+            let conversation = ConversationId::from(last.0.clone());
+            let window = "SELECT window_seq FROM conversations WHERE id = $1";
+            match place.table {
+                "events" if last.1 < sql.value(window, &[&conversation]).await? => {}
+                "events" | "inputs" => _ = touched.windows.insert(conversation),
+                "messages" => _ = touched.histories.insert(conversation),
+                _ => {}
+            }
+        }
+    }
+}
+
+async fn fence(sql: &Sql, user: &UserId, conversation: &ConversationId, at: Time) -> Result<()> {
+    let raise = "UPDATE conversations SET epoch = epoch + 1, event_seq = event_seq + 1, warm_until = 0 WHERE id = $1 RETURNING event_seq";
+    let seq: u64 = sql.value(raise, &[conversation]).await?;
+    sql.run(
+        "INSERT INTO events (conversation_id, user_id, seq, at, format, body) VALUES ($1, $2, $3, $4, $5, $6)",
+        &[conversation, user, &seq, &at, &FORMAT, &json(&Event::Erased)],
+    )
+    .await
+}
+
+/// Refuses a step that read the memories before an erasure, and would write them down after it.
+pub(crate) async fn check(sql: &Sql, user: &UserId, event: &Event) -> Result<()> {
+    let revision = match event {
+        Event::WindowOpened(window) => window.revision,
+        Event::ListsChanged { revision, .. } => *revision,
+        _ => return Ok(()),
+    };
+    let erased: u64 = sql.value("SELECT erased_revision FROM users WHERE id = $1", &[user]).await?;
+    if revision < erased { Err(Error::Fenced) } else { Ok(()) }
+}

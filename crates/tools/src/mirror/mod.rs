@@ -1,0 +1,141 @@
+//! A bot's memory and history as read-only files on its computer, for `grep`.
+//!
+//! The files are brought up to date just before a call that could read them, so a bot that does
+//! not use its computer never pays for them. They can be deleted at any time.
+
+mod history;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use tokio::fs;
+use tokio::sync::OwnedMutexGuard;
+use wakeful_computer::Computers;
+use wakeful_engine::CallContext;
+use wakeful_journal::{BotId, UserId};
+use wakeful_store::{MemoryFilter, Store};
+
+use crate::recall::memory_line;
+
+const BOTS: &str = "bots";
+const MARK: &str = ".up-to";
+const NAME_CHARS: usize = 50;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Mirror {
+    computers: Computers,
+    store: Store,
+    locks: Arc<Mutex<BTreeMap<UserId, Arc<tokio::sync::Mutex<()>>>>>,
+}
+
+/// How far a bot's folder is up to date. It is written last, so a crash only repeats some work.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Mark {
+    bot: Option<BotId>,
+    revision: Option<u64>,
+    erased: u64,
+    history: history::Mark,
+}
+
+impl Mirror {
+    pub fn new(computers: Computers, store: Store) -> Self {
+        Self { computers, store, locks: Arc::default() }
+    }
+
+    /// A failure, such as a full disk, must not keep the bot from its computer.
+    pub(crate) async fn refresh(&self, call: &CallContext) {
+        let (mirror, call) = (self.clone(), call.clone());
+        // In a task of its own, so that no write outlives the lock when the call is dropped.
+        let task = tokio::spawn(async move {
+            let _lock = mirror.lock(&call.user).await;
+            if let Err(error) = mirror.write_bot(&call).await {
+                tracing::warn!("The computer's copy of the memory is out of date: {error}");
+            }
+        });
+        let _ = task.await;
+    }
+
+    /// After an erasure, or when a bot is renamed or removed.
+    pub async fn clear(&self, user: &UserId) -> io::Result<()> {
+        let _lock = self.lock(user).await;
+        remove(&self.computers.mirror(user.as_str()).join(BOTS)).await
+    }
+
+    async fn lock(&self, user: &UserId) -> OwnedMutexGuard<()> {
+        let lock = Arc::clone(
+            self.locks
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(user.clone())
+                .or_default(),
+        );
+        lock.lock_owned().await
+    }
+
+    async fn write_bot(&self, call: &CallContext) -> Result<(), Failure> {
+        let bot = self.store.bot(&call.user, call.bot.as_str()).await?;
+        let revision = self.store.revision(&call.user).await?;
+        let name: String = bot
+            .name
+            .chars()
+            .take(NAME_CHARS)
+            .map(|c| if c.is_alphanumeric() { c } else { '-' })
+            .collect();
+        let folder = self.computers.mirror(call.user.as_str()).join(BOTS).join(name.to_lowercase());
+
+        let found = fs::read(folder.join(MARK))
+            .await
+            .ok()
+            .and_then(|json| serde_json::from_slice::<Mark>(&json).ok());
+        let found = found
+            .filter(|mark| mark.bot.as_ref() == Some(&bot.id) && mark.erased == revision.erased);
+        if found.is_none() {
+            remove(&folder).await?;
+            fs::create_dir_all(folder.join(history::FOLDER)).await?;
+        }
+        let old = found.unwrap_or_default();
+        if old.revision != Some(revision.latest) {
+            let filter = MemoryFilter {
+                bot: Some(bot.id.clone()),
+                limit: u64::MAX,
+                ..MemoryFilter::default()
+            };
+            let memories = self.store.memories(&call.user, filter).await?;
+            let lines: String = memories
+                .iter()
+                .rev()
+                .map(|memory| memory_line(memory, &call.zone) + "\n")
+                .collect();
+            replace(&folder.join("memory.md"), lines.as_bytes()).await?;
+        }
+        let history = history::extend(&self.store, call, &folder, old.history.clone()).await?;
+        let new = Mark {
+            bot: Some(bot.id),
+            revision: Some(revision.latest),
+            erased: revision.erased,
+            history,
+        };
+        if new != old {
+            replace(&folder.join(MARK), &serde_json::to_vec(&new)?).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A command that is reading it sees the old file or the new one.
+async fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = path.with_file_name(".draft");
+    fs::write(&draft, bytes).await?;
+    fs::rename(draft, path).await
+}
+
+async fn remove(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder)
+        .await
+        .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

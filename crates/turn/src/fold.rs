@@ -1,0 +1,328 @@
+//! The fold: from a window's events to where the conversation stands.
+
+use std::sync::Arc;
+
+use wakeful_journal::{
+    Aside, AsideEnd, Block, Body, CallId, CallResult, Checkpoint, Conduct, ConversationId, Entry,
+    Event, Exit, FaultKind, Heard, Item, Miss, OpenCall, Origin, Output, Part, Phase, Reason, Role,
+    RunningHelper, Time, Turn, Usage, Window,
+};
+
+use crate::setup::hash;
+use crate::state::{Asking, Exchange, Request, calls};
+use crate::{CHECK, State, lists, system};
+
+/// How many steps back a repeat is looked for, so that a loop of several steps is seen too.
+const STEPS_REMEMBERED: usize = 8;
+const SKILLS_REMEMBERED: usize = 3;
+
+impl State {
+    pub fn fold(conversation: ConversationId, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut state = Self::blank(conversation, 0);
+        entries.into_iter().for_each(|entry| state.apply(entry));
+        state
+    }
+
+    pub(crate) fn apply(&mut self, Entry { seq, at, event }: Entry) {
+        (self.seq, self.last_at) = (seq, at);
+        match event {
+            Event::WindowOpened(window) => self.start_from(opened(*window, at)),
+            Event::Checkpoint(checkpoint) => self.start_from(*checkpoint),
+            Event::Erased => self.heard.is_erased = true,
+            Event::InputTaken(_) | Event::Forwarded(_) | Event::CacheMissed { .. } => {}
+            // The pause was for the model before.
+            Event::ModelChosen { .. } => {
+                if matches!(self.asking, Asking::Again { .. }) {
+                    self.asking = Asking::No;
+                }
+            }
+            Event::Told { origin, parts } => self.add_input(origin, parts),
+            Event::SectionChanged { section, note } => {
+                self.heard.sections.insert(section.name, section.hash);
+                self.add_input(Origin::Note, vec![Part::Text(note)]);
+            }
+            Event::ListsChanged { revision, added, removed, note } => {
+                self.heard.revision = revision;
+                self.heard.lines.retain(|line| !removed.contains(line));
+                self.heard.lines.extend(added);
+                if let Some(note) = note {
+                    self.add_input(Origin::Note, vec![Part::Text(note)]);
+                }
+            }
+            Event::Sent(message) => self.on_turn(|turn| turn.has_sent |= message.role == Role::Bot),
+            Event::PutOff(message) => self.work.put_off.push((at, message)),
+            Event::Released(urgency) => self.work.put_off.retain(|(_, it)| it.urgency != urgency),
+            Event::Posted { to, body } => self.post(to, body),
+            Event::TodoChanged(todo) => self.work.todo = todo,
+            Event::SkillTakenUp(skill) => {
+                self.work.skills.retain(|other| other.name != skill.name);
+                self.work.skills.insert(0, skill);
+                self.work.skills.truncate(SKILLS_REMEMBERED);
+            }
+
+            Event::TurnStarted { for_owner } => {
+                let from_routine = !for_owner && !self.work.runs.is_empty();
+                self.work.turn =
+                    Some(Turn { started_at: at, for_owner, from_routine, ..Turn::default() });
+                (self.work.unseen, self.heard.warmings) = (None, 0);
+            }
+            Event::TurnContinued => {
+                let last = self.work.last_turn.take().unwrap_or_default();
+                self.work.turn = Some(Turn {
+                    started_at: at,
+                    ending: false,
+                    failures: 0,
+                    empty_replies: 0,
+                    overflows: 0,
+                    fallback_failed: false,
+                    ..last
+                });
+                self.work.unseen = None;
+            }
+            Event::Charged { steps, tokens, from_routine } => self.on_turn(|turn| {
+                turn.steps += steps;
+                turn.tokens = turn.tokens.saturating_add(tokens);
+                turn.from_routine |= from_routine;
+            }),
+            Event::Held(hold) => self.asking = Asking::Held(hold),
+            Event::Resumed { away } => {
+                self.on_turn(|turn| turn.started_at = turn.started_at + away);
+                if matches!(self.asking, Asking::Now(_)) {
+                    self.asking = Asking::No;
+                }
+            }
+            Event::TurnEnded(exit) => {
+                (self.work.last_turn, self.asking) = (self.work.turn.take(), Asking::No);
+                self.work.refused |= exit == Exit::Refused;
+                if exit == Exit::Done && self.work.unseen.is_none() {
+                    self.work.live_inputs = 0;
+                }
+            }
+            Event::Stopped => (self.work.unseen, self.work.live_inputs) = (None, 0),
+
+            Event::ModelStarted { model } => {
+                self.asking =
+                    Asking::Now(Request { seq, since: at, model, items: self.items.len() });
+                self.work.unseen = None;
+            }
+            Event::ModelReplied { blocks, usage, .. } => self.add_reply(blocks, usage),
+            Event::ModelFailed { fault, retry_at } => {
+                self.asking = retry_at.map_or(Asking::No, |at| Asking::Again { at });
+                self.on_turn(|turn| {
+                    turn.failures += 1;
+                    turn.overflows += u32::from(fault.kind == FaultKind::TooLarge);
+                });
+            }
+            Event::AsideStarted { aside, model, after, note } => {
+                let items = after + usize::from(note.is_some());
+                self.items.splice(after..after, note.map(crate::trim::note));
+                self.aside = Some((aside, Request { seq, since: at, model, items }));
+                self.heard.warmings += u32::from(aside == Aside::Warming);
+            }
+            Event::AsideEnded { end, usage, .. } => self.end_aside(&end, usage),
+            Event::FellBack => self.work.fell_back_at = Some(at),
+            Event::FallbackEnded => self.work.fell_back_at = None,
+            Event::FallbackFailed => {
+                self.work.fell_back_at = None;
+                self.on_turn(|turn| turn.fallback_failed = true);
+            }
+
+            Event::CallPlanned { call, version, conduct, instead } => {
+                let mut asked = self.exchange.iter().flat_map(|exchange| &exchange.calls);
+                let Some((asked, _)) = asked.find(|(asked, _)| asked.id == call) else { return };
+                let (tool, arguments) =
+                    instead.unwrap_or_else(|| (asked.tool.clone(), asked.arguments.clone()));
+                self.work.calls.push(planned(call, tool, arguments, version, conduct));
+            }
+            Event::CallStarted { call, generation } => self.on_call(&call, |call| {
+                (call.phase, call.generation) = (Phase::Running { since: at }, generation);
+            }),
+            Event::CallBackgrounded { call, output } => {
+                self.on_call(&call, |call| call.background = true);
+                self.add_result(&call, output);
+            }
+            Event::CallStopping { call, cause } => {
+                self.on_call(&call, |call| call.phase = Phase::Stopping(cause));
+            }
+            Event::CallSettled { call, output, ends_turn } => {
+                if let Some(open) =
+                    self.call(&call).filter(|open| open.background && open.tool != CHECK)
+                {
+                    self.remember_step(
+                        &[&open.tool, &open.arguments, &output.text].map(String::as_str).concat(),
+                    );
+                }
+                self.on_call(&call, |call| call.phase = Phase::Settled);
+                // Only a call that ran on the computer has output there to release.
+                self.work.calls.retain(|open| open.id != call || open.generation.is_some());
+                self.work.checks.retain(|(check, _)| *check != call);
+                self.on_turn(|turn| turn.ending |= ends_turn);
+                self.add_result(&call, output);
+            }
+            Event::CallReleased { call } => self.work.calls.retain(|open| open.id != call),
+
+            Event::Assigned(assignment) => self.work.assignment = Some(assignment),
+            Event::Steered => self.work.steers += 1,
+            Event::HelperEnded(id) => self.work.helpers.retain(|helper| helper.id != id),
+
+            Event::CheckPlanned { call, version, conduct, firing } => {
+                let arguments = serde_json::json!({ "command": firing.check }).to_string();
+                let open = planned(call.clone(), CHECK.to_owned(), arguments, version, conduct);
+                self.work.calls.push(OpenCall { background: true, ..open });
+                self.work.checks.push((call, *firing));
+            }
+            Event::RunStarted(run) => self.work.runs.push(run),
+            Event::RunEnded { run, .. } => {
+                self.work.runs.retain(|other| other.routine != run.routine);
+                self.work.checks.retain(|(_, firing)| firing.run.routine != run.routine);
+            }
+        }
+    }
+
+    fn start_from(&mut self, Checkpoint { frozen, items, work, heard }: Checkpoint) {
+        let blank = Self::blank(self.conversation.clone(), self.seq);
+        *self = Self { last_at: self.last_at, frozen, items, work, heard, ..blank };
+    }
+
+    fn post(&mut self, to: ConversationId, body: Body) {
+        let helper = self.work.helpers.iter_mut().find(|helper| helper.id == to);
+        match (body, helper) {
+            (Body::Task(task), _) => {
+                self.work.helpers_started = task.number;
+                self.work.helpers.push(RunningHelper {
+                    id: to,
+                    number: task.number,
+                    title: task.title,
+                    tokens: task.tokens,
+                    run: task.run,
+                    from_routine: task.from_routine,
+                    messages: 0,
+                    is_unwanted: false,
+                });
+            }
+            (Body::Steer { .. }, Some(helper)) => helper.messages += 1,
+            (Body::Stop, Some(helper)) => helper.is_unwanted = true,
+            (Body::Report(_), _) => self.work.has_reported = true,
+            (Body::Relay { message, .. }, _) => {
+                self.on_turn(|turn| turn.has_sent |= message.role == Role::Bot)
+            }
+            _ => {}
+        }
+    }
+
+    fn end_aside(&mut self, end: &AsideEnd, usage: Usage) {
+        let Some((aside, request)) = self.aside.take() else { return };
+        match (aside, end) {
+            (Aside::Warming, AsideEnd::Done) => self.measure(&request, usage),
+            (Aside::Warming, _) | (_, AsideEnd::Done) => {}
+            (_, AsideEnd::Dropped) => self.heard.summary_dropped = true,
+            (_, AsideEnd::Failed(_)) => self.heard.failed_summaries += 1,
+        }
+        if usage.input() > 0 {
+            self.heard.asked_at = request.since;
+        }
+    }
+
+    fn measure(&mut self, request: &Request, usage: Usage) {
+        self.heard.measured = Some((request.items, usage.input()));
+        (self.heard.asked_at, self.heard.first_miss) = (request.since, None);
+        self.work.is_cached |= usage.cache_read > 0 || usage.cache_write > 0;
+    }
+
+    fn add_input(&mut self, origin: Origin, parts: Vec<Part>) {
+        let item = Arc::new(Item::Input { origin, parts });
+        self.work.uncut.iter_mut().for_each(|uncut| uncut.push(Arc::clone(&item)));
+        self.items.push(item);
+        if origin != Origin::Note {
+            self.work.unseen = self.work.unseen.max(Some(origin));
+            self.work.live_inputs += 1;
+        }
+        if origin == Origin::Owner {
+            self.work.owner_at = Some(self.last_at);
+        }
+    }
+
+    /// The reply goes where its request ended, so inputs that came meanwhile follow it.
+    fn add_reply(&mut self, blocks: Vec<Block>, usage: Usage) {
+        let Asking::Now(request) = std::mem::replace(&mut self.asking, Asking::No) else { return };
+        let place = request.items;
+        self.measure(&request, usage);
+        (self.work.refused, self.work.uncut) = (false, None);
+        self.on_turn(|turn| {
+            turn.steps += 1;
+            turn.tokens = turn.tokens.saturating_add(usage.uncached());
+            (turn.failures, turn.overflows) = (0, 0);
+            turn.empty_replies = if blocks.is_empty() { turn.empty_replies + 1 } else { 0 };
+        });
+        let calls: Vec<_> = calls(&blocks).map(|call| (call.clone(), None)).collect();
+        if !calls.is_empty() {
+            self.exchange = Some(Exchange { place: place + 1, calls });
+        }
+        if !blocks.is_empty() {
+            self.items.insert(place, Arc::new(Item::Reply(blocks)));
+        }
+    }
+
+    /// Does nothing for a background call, which already has its result in the prompt.
+    fn add_result(&mut self, id: &CallId, output: Output) {
+        let mut calls = self.exchange.iter_mut().flat_map(|exchange| &mut exchange.calls);
+        let Some((_, result @ None)) = calls.find(|(call, _)| call.id == *id) else { return };
+        *result = Some(output);
+        let is_whole = |exchange: &mut Exchange| exchange.calls.iter().all(|(_, r)| r.is_some());
+        let Some(Exchange { place, calls }) = self.exchange.take_if(is_whole) else { return };
+
+        let mut step = String::new();
+        let mut results = Vec::new();
+        for (call, output) in calls.into_iter().filter_map(|(call, r)| Some((call, r?))) {
+            // A background call counts as a step of its own, once it has its real result.
+            if !self.call(&call.id).is_some_and(|open| open.background) {
+                step.extend([&call.tool, &call.arguments, &output.text].map(String::as_str));
+            }
+            results.push(CallResult { wire_id: call.wire_id, output });
+        }
+        self.items.insert(place, Arc::new(Item::Results(results)));
+        if !step.is_empty() {
+            self.remember_step(&step);
+        }
+    }
+
+    fn remember_step(&mut self, step: &str) {
+        let Some(turn) = self.work.turn.as_mut().or(self.work.last_turn.as_mut()) else { return };
+        let step = hash(step);
+        turn.repeats = if turn.recent_steps.contains(&step) { turn.repeats + 1 } else { 0 };
+        turn.recent_steps.insert(0, step);
+        turn.recent_steps.truncate(STEPS_REMEMBERED);
+    }
+
+    fn on_turn(&mut self, change: impl FnOnce(&mut Turn)) {
+        self.work.turn.as_mut().map(change);
+    }
+
+    fn on_call(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
+        self.work.calls.iter_mut().find(|call| call.id == *id).map(change);
+    }
+}
+
+fn planned(
+    id: CallId,
+    tool: String,
+    arguments: String,
+    version: u32,
+    conduct: Conduct,
+) -> OpenCall {
+    let (phase, generation, background) = (Phase::Queued, None, false);
+    OpenCall { id, tool, version, arguments, conduct, phase, generation, background }
+}
+
+fn opened(window: Window, at: Time) -> Checkpoint {
+    let Window { reason, changed, revision, frozen, items, work } = window;
+    let heard = Heard {
+        sections: system::hashes(&frozen),
+        lines: lists::lines(&frozen),
+        revision,
+        asked_at: at,
+        first_miss: (reason != Reason::First).then_some(Miss::NewWindow { reason, changed }),
+        ..Heard::default()
+    };
+    Checkpoint { frozen: Some(frozen), items, work, heard }
+}

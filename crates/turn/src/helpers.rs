@@ -1,0 +1,169 @@
+//! A parent's side of helpers: starting, steering and stopping them, and hearing how they ended.
+
+use wakeful_journal::{
+    Assignment, Body, ConversationId, Ending, Event, Input, Origin, Report, Run, RunEnd,
+    RunningHelper, Time,
+};
+
+use crate::decide::Decider;
+use crate::setup::hash;
+use crate::{HELPER_MODEL, Kind, Rank, SEND_TO_USER, ToolInfo, USE_TOOL};
+
+/// Running at once for one parent. Those that run routines do not count.
+pub const MAX_HELPERS: usize = 8;
+/// A bot's helpers may have helpers, and those may not.
+pub const MAX_DEPTH: u32 = 2;
+/// Each helper gets this part of the tokens that its parent has left.
+const SHARE: u64 = 4;
+const TITLE_CHARS: usize = 80;
+
+impl Decider<'_> {
+    pub fn start_helper(&mut self, task: String, kind: Option<&str>) -> Result<String, String> {
+        let wanted = kind.map(str::trim).filter(|name| !name.is_empty()).unwrap_or("general");
+        let kinds = &self.setup.kinds;
+        let Some(kind) = kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(wanted)) else {
+            let names: Vec<_> = kinds.iter().map(|kind| &*kind.name).collect();
+            return Err(format!(
+                "There is no such kind of helper. Use one of these: {}.",
+                names.join(", ")
+            ));
+        };
+        if self.state.work.helpers.iter().filter(|helper| helper.run.is_none()).count()
+            >= MAX_HELPERS
+        {
+            return Err(format!(
+                "Not started: {MAX_HELPERS} helpers are running, which is the limit. Wait for one to report."
+            ));
+        }
+        let line = task.trim().lines().next().unwrap_or_default();
+        let mut title: String = line.chars().take(TITLE_CHARS).collect();
+        if title.len() < line.len() {
+            title.push('…');
+        }
+        let number = self.assign(title, task, kind, None);
+        Ok(format!(
+            "Helper {number} has started. Its result will wake you, so do not wait or poll. Go on with other work, or end your turn."
+        ))
+    }
+
+    /// Returns the helper's number.
+    pub fn assign(&mut self, title: String, task: String, kind: &Kind, run: Option<Run>) -> u32 {
+        let (parent, own) = (self.state.conversation.clone(), self.state.assignment());
+        let depth = own.map_or(1, |own| own.depth + 1);
+        let may_have = |ToolInfo { spec, rank, .. }: &&ToolInfo| {
+            let is_chosen = kind.tools.as_ref().is_none_or(|names| names.contains(&spec.name));
+            match rank {
+                Rank::Anyone => is_chosen || spec.name == USE_TOOL,
+                Rank::Parent => is_chosen && depth < MAX_DEPTH,
+                Rank::Bot => run.is_some() && spec.name == SEND_TO_USER,
+            }
+        };
+        let tools = self.setup.tools_within(self.state.rights()).filter(may_have);
+        let number = self.state.work.helpers_started + 1;
+        let assignment = Assignment {
+            root: own.map_or(&parent, |own| &own.root).clone(),
+            depth,
+            number,
+            title,
+            task,
+            kind: kind.name.clone(),
+            instructions: kind.instructions.clone(),
+            model: kind.model.as_deref().unwrap_or(HELPER_MODEL).to_owned(),
+            tools: tools.map(|tool| tool.spec.name.clone()).collect(),
+            tokens: if run.is_some() {
+                self.setup.limits.turn_tokens
+            } else {
+                self.tokens_left() / SHARE
+            },
+            from_routine: run.is_some() || self.turn().is_some_and(|turn| turn.from_routine),
+            run,
+            parent,
+        };
+        let to =
+            ConversationId::mint(hash(&format!("{} {}", self.state.conversation, self.state.seq)));
+        self.record(Event::Posted { to, body: Body::Task(Box::new(assignment)) });
+        number
+    }
+
+    pub fn message_helper(&mut self, number: u32, text: String) -> Result<String, String> {
+        self.record(Event::Posted { to: self.running(number)?, body: Body::Steer { text } });
+        Ok("It will see that at its next step.".to_owned())
+    }
+
+    pub fn stop_helper(&mut self, number: u32) -> Result<String, String> {
+        self.record(Event::Posted { to: self.running(number)?, body: Body::Stop });
+        Ok("It is being stopped. What it has already done stays done.".to_owned())
+    }
+
+    /// Returns whether there was any to stop. Each stops its own.
+    pub fn stop_helpers(&mut self) -> bool {
+        let wanted = self.state.work.helpers.iter().filter(|helper| !helper.is_unwanted);
+        let wanted: Vec<_> = wanted.map(|helper| helper.id.clone()).collect();
+        wanted
+            .iter()
+            .for_each(|id| self.record(Event::Posted { to: id.clone(), body: Body::Stop }));
+        !wanted.is_empty()
+    }
+
+    /// Whether the report calls for a turn.
+    pub fn awaits(&self, report: &Report) -> bool {
+        self.helper(report).is_some_and(|helper| helper.run.is_none() && !helper.is_unwanted)
+    }
+
+    pub fn take_report(&mut self, report: &Report, at: Time) {
+        let Some(helper) = self.helper(report).cloned() else { return };
+        self.record(Event::HelperEnded(helper.id));
+        let (end, how) = match report.ending {
+            Ending::Done => (RunEnd::Done, "has finished. Its report"),
+            Ending::Failed => (RunEnd::Failed, "has failed"),
+            Ending::Stopped => (RunEnd::Stopped, "was stopped"),
+        };
+        if let Some(run) = helper.run {
+            return self.end_run(run, end, &report.text);
+        }
+        let mut text =
+            format!("Helper {} (“{}”) {how}:\n{}", helper.number, helper.title, report.text);
+        if report.messages < helper.messages {
+            text.push_str("\n[Wakeful] It ended before your last message reached it.");
+        }
+        if helper.is_unwanted {
+            self.tell_model(Origin::Note, &text);
+        } else {
+            self.tell_news(at, &text);
+        }
+    }
+
+    /// With fresh budgets at each report, a loop through helpers would never end.
+    pub fn charge_for_reports(&mut self, inputs: &[&Input], helpers: &[RunningHelper]) {
+        let reports = inputs.iter().filter_map(|input| {
+            if let Body::Report(report) = &input.body { Some(report) } else { None }
+        });
+        let reports: Vec<_> = reports.collect();
+        let Some(last) = self.state.work.last_turn.as_ref().filter(|_| !reports.is_empty()) else {
+            return;
+        };
+        let has_reported =
+            |helper: &&RunningHelper| reports.iter().any(|report| report.helper == helper.id);
+        self.record(Event::Charged {
+            steps: last.steps,
+            tokens: reports
+                .iter()
+                .fold(last.tokens, |sum, report| sum.saturating_add(report.tokens)),
+            from_routine: helpers.iter().filter(has_reported).any(|helper| helper.from_routine),
+        });
+    }
+
+    fn helper(&self, report: &Report) -> Option<&RunningHelper> {
+        self.state.work.helpers.iter().find(|helper| helper.id == report.helper)
+    }
+
+    fn running(&self, number: u32) -> Result<ConversationId, String> {
+        let mut running = self.state.work.helpers.iter().filter(|helper| !helper.is_unwanted);
+        let found = running.find(|helper| helper.number == number).map(|helper| helper.id.clone());
+        found.ok_or_else(|| {
+            format!(
+                "Helper {number} is not running. See yours with `check_helpers`, or start another."
+            )
+        })
+    }
+}
