@@ -21,12 +21,8 @@ pub use segment::{Builder, Page, Segment};
 pub fn rank<'a>(query: &str, texts: impl IntoIterator<Item = &'a str>) -> Vec<usize> {
     let mut builder = Builder::default();
     texts.into_iter().for_each(|text| builder.add(text, false));
-    let segment = builder.finish();
-    let find = |query: Query| {
-        let mut finder = Finder::new(&query);
-        finder.add(0, &segment);
-        finder.all()
-    };
+    let segments = [(0, builder.finish())];
+    let find = |query: Query| Finder::new(&query, &segments).all();
     let found = find(Query::read(query, false));
     if found.is_empty() { find(Query::typed(query)) } else { found }
 }

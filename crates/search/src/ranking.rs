@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::finder::{Finder, Hit, WHOLE};
+use crate::finder::{Finder, Found, Hit, WHOLE};
 use crate::segment::Outline;
 
 /// How many of the best by BM25 are scored again. So are all that have a word rarer than `RARE`.
@@ -20,6 +20,9 @@ const TOPIC: f32 = 0.3;
 const TOPIC_REACH: usize = 8;
 /// The factor for a message that opens with `Name: `, when the query has that name.
 const NAMED: f32 = 1.7;
+/// A message of no more words than this may be filler, so the one beyond it counts as nearly as close.
+const BRIEF: u8 = 3;
+const PAST_BRIEF: f32 = 0.9;
 /// A message is a repeat if it is like one of this many before it.
 const REPEAT_REACH: usize = 4;
 /// Messages with more places than this between them are never neighbours.
@@ -31,6 +34,13 @@ struct Scorer<'a> {
     words: Vec<(&'a [Hit], f32)>,
     /// What one count is worth in a message of each length.
     worth: [f32; 256],
+}
+
+struct Neighbour {
+    place: usize,
+    /// How many messages part it from the one that is scored.
+    between: usize,
+    closeness: f32,
 }
 
 struct Scored {
@@ -48,7 +58,8 @@ impl Finder<'_> {
         // An answer need not have any word of its question.
         if self.query.is_question {
             for seed in places.clone().into_iter().filter(|seed| scorer.is_talk(*seed)) {
-                places.extend(scorer.before(seed).take(2).chain(scorer.after(seed).take(2)));
+                let near = scorer.before(seed, BEFORE.len()).chain(scorer.after(seed, AFTER.len()));
+                places.extend(near.map(|it| it.place));
             }
         }
         places.sort_unstable_by_key(|place| Reverse(*place));
@@ -84,9 +95,9 @@ impl<'a> Scorer<'a> {
         let worth = std::array::from_fn(|length| {
             1.0 / f32::from(WHOLE) / (0.5 + 0.5 * length as f32 / usual).min(4.0)
         });
-        let words = finder.hits.iter().zip(&finder.query.words).map(|(hits, word)| {
-            let among = said.max(hits.len() as u32);
-            let rarity = ((f64::from(among) + 1.0) / (hits.len() as f64 + 0.5)).ln();
+        let words = finder.found.iter().zip(&finder.query.words);
+        let words = words.map(|(Found { hits, spread }, word)| {
+            let rarity = ((f64::from(said).max(*spread) + 1.0) / (spread + 0.5)).ln();
             (&hits[..], word.weight * rarity as f32)
         });
         Self { outlines: &finder.outlines, words: words.collect(), worth }
@@ -132,9 +143,9 @@ impl<'a> Scorer<'a> {
 
     fn score(&self, place: usize) -> Scored {
         let reach = if self.is_talk(place) { TOPIC_REACH } else { 0 };
-        let before: Vec<_> = self.before(place).take(reach).collect();
-        let after: Vec<_> = self.after(place).take(reach).collect();
-        let (first, last) = (*before.last().unwrap_or(&place), *after.last().unwrap_or(&place));
+        let before: Vec<_> = self.before(place, reach).collect();
+        let after: Vec<_> = self.after(place, reach).collect();
+        let [first, last] = [&before, &after].map(|side| side.last().map_or(place, |it| it.place));
         let (mut score, mut own, mut factor) = (0.0, 0.0, 1.0);
         for (hits, weight) in &self.words {
             let (mut close, mut topic) = (0.0, 0.0);
@@ -149,9 +160,14 @@ impl<'a> Scorer<'a> {
                     continue;
                 }
                 let (side, shares) = if at < place { (&before, BEFORE) } else { (&after, AFTER) };
-                let Some(between) = side.iter().position(|it| *it == at) else { continue };
-                close += shares.get(between).unwrap_or(&0.0) * (said + asked);
-                close += if at < place && between == 0 { ANSWERED * asked } else { 0.0 };
+                let Some(&Neighbour { between, closeness, .. }) =
+                    side.iter().find(|it| it.place == at)
+                else {
+                    continue;
+                };
+                let answered = if at < place && between == 0 { ANSWERED * asked } else { 0.0 };
+                close +=
+                    closeness * (shares.get(between).unwrap_or(&0.0) * (said + asked) + answered);
                 topic += (said + asked) * (TOPIC_REACH - between) as f32 / (TOPIC_REACH + 1) as f32;
             }
             score += weight * (saturate(close) + TOPIC * saturate(topic));
@@ -166,12 +182,28 @@ impl<'a> Scorer<'a> {
             && !self.outlines[place.saturating_sub(REPEAT_REACH)..place].contains(&outline)
     }
 
-    fn before(&self, place: usize) -> impl Iterator<Item = usize> {
-        (0..place).rev().take(FARTHEST).filter(|place| self.is_talk(*place))
+    fn before(&self, place: usize, reach: usize) -> impl Iterator<Item = Neighbour> {
+        self.walk((0..place).rev(), reach)
     }
 
-    fn after(&self, place: usize) -> impl Iterator<Item = usize> {
-        (place + 1..self.outlines.len()).take(FARTHEST).filter(|place| self.is_talk(*place))
+    fn after(&self, place: usize, reach: usize) -> impl Iterator<Item = Neighbour> {
+        self.walk(place + 1..self.outlines.len(), reach)
+    }
+
+    /// A brief message takes no room, unless it follows one that took none.
+    fn walk(
+        &self,
+        places: impl Iterator<Item = usize>,
+        reach: usize,
+    ) -> impl Iterator<Item = Neighbour> {
+        let (mut between, mut is_past_brief) = (0, false);
+        places.take(FARTHEST).filter(|place| self.is_talk(*place)).map_while(move |place| {
+            let closeness = if is_past_brief { PAST_BRIEF } else { 1.0 };
+            let neighbour = (between < reach).then_some(Neighbour { place, between, closeness });
+            is_past_brief = !is_past_brief && self.outlines[place].length <= BRIEF;
+            between += usize::from(!is_past_brief);
+            neighbour
+        })
     }
 }
 

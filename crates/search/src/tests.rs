@@ -7,10 +7,7 @@ fn segment(texts: &[&str]) -> Segment {
 }
 
 fn best(query: &str, texts: &[&str]) -> Vec<usize> {
-    let query = Query::typed(query);
-    let mut finder = Finder::new(&query);
-    finder.add(0, &segment(texts));
-    finder.best(10)
+    Finder::new(&Query::typed(query), &[(0, segment(texts))]).best(10)
 }
 
 #[test]
@@ -90,6 +87,18 @@ fn a_question_finds_the_answer_past_filler_and_words_find_only_themselves() {
 }
 
 #[test]
+fn a_brief_remark_does_not_part_a_question_from_its_answer() {
+    let texts = [
+        "The garden needs water every second day",
+        "Where did you park?",
+        "Let me think",
+        "Level four, behind the green pillar",
+        "Dinner tonight will be lentil soup",
+    ];
+    assert!(best("Where did we park?", &texts)[..3].contains(&3));
+}
+
+#[test]
 fn the_speaker_whom_a_question_names_comes_first() {
     let texts = ["Ann: Bob, I paint", "Cy: Hello", "Cy: Lovely day", "Bob: Ann, I paint"];
     assert_eq!(best("What does Ann paint?", &texts)[0], 0);
@@ -105,6 +114,18 @@ fn a_rare_word_wins_even_in_a_long_message_among_many_short_matches() {
 }
 
 #[test]
+fn in_a_long_history_a_frequent_word_is_read_in_part_and_a_rare_one_in_full() {
+    let notes = [segment(&["Note"; 1000])];
+    let mut segments = vec![(0, segment(&["Note on a quokka"]))];
+    segments.extend((0..400).map(|n| (1 + n * 1000, Segment::merge(&notes))));
+    let query = Query::typed("quokka note");
+    let finder = Finder::new(&query, &segments);
+    assert_eq!(finder.best(2)[0], 0);
+    let note = &finder.found[1];
+    assert_eq!((note.hits.len(), note.spread.round()), (300_000, 400_001.0));
+}
+
+#[test]
 fn merged_segments_equal_one_that_was_built_whole() {
     let texts: Vec<_> = (0..900).map(|n| format!("Ann: word{} and word{n}?", n % 7)).collect();
     let texts: Vec<_> = texts.iter().map(String::as_str).collect();
@@ -117,8 +138,5 @@ fn merged_segments_equal_one_that_was_built_whole() {
 fn a_damaged_page_is_read_as_far_as_it_goes() {
     let mut segment = segment(&["apple", "zebra"]);
     segment.pages[0].body.pop();
-    let query = Query::typed("apple zebra");
-    let mut finder = Finder::new(&query);
-    finder.add(0, &segment);
-    assert_eq!(finder.best(10), [0]);
+    assert_eq!(Finder::new(&Query::typed("apple zebra"), &[(0, segment)]).best(10), [0]);
 }

@@ -82,13 +82,14 @@ async fn find(sql: &Sql, layout: &Layout, search: &Search) -> Result<Attempt> {
         }
     }
 
-    let mut finder = Finder::new(&query);
+    let mut segments = Vec::new();
     for mut piece in pieces.into_values() {
         for (place, _) in piece.times.iter().enumerate().filter(|(_, at)| !period.contains(at)) {
             piece.segment.hide(place);
         }
-        finder.add(piece.first_seq as usize, &piece.segment);
+        segments.push((piece.first_seq as usize, piece.segment));
     }
+    let finder = Finder::new(&query, &segments);
     let (limit, has_words) = (search.limit as usize, !search.words.trim().is_empty());
     let (mut found, mut bytes) = (Vec::new(), 0);
     for seq in if has_words { finder.best(limit) } else { finder.latest(limit) } {

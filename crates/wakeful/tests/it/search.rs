@@ -143,7 +143,8 @@ async fn shares_found(sample: &Sample, replies: &'static [&str]) -> Vec<f64> {
     let model = ScriptedModel::unchecked(move |_| {
         next.next().map_or_else(|| Reply::empty().held(&never), |text| Reply::send(*text))
     });
-    let (server, chat) = start(&settings(&model, model::Api::Anthropic, "")).await;
+    let (server, chat) =
+        start(&settings(&model, model::Api::Anthropic, "context_tokens = 1_000_000")).await;
     let mut ids = HashMap::new();
     for Said { id, speaker, text } in &sample.messages {
         let seq = chat.send(&format!("{speaker}: {text}")).await;
