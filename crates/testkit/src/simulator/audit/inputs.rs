@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use wakeful_journal::{Body, Entry, Event, Exit, Item, Origin, Reason, Role};
 use wakeful_store::StoredMessage;
+use wakeful_turn::model::Prompt;
 
 use super::{Story, is_from_wakeful};
 use crate::simulator::provider::says;
@@ -59,8 +60,11 @@ pub fn reach_a_model(story: &Story<'_>) -> Result<()> {
         let Some(mark) = story.receipts.get(key).and_then(|got| got.letter.mark()) else {
             continue;
         };
-        let next = story.requests.iter().find(|placed| placed.seq > taken.seq);
         let holds_it = |items: &[Arc<Item>]| items.iter().any(|item| says(item, &mark));
+        // A summary of a window that is past full is of the older items only.
+        let counts = |prompt: &Prompt| prompt.aside.is_none() || holds_it(&prompt.items);
+        let mut later = story.requests.iter().filter(|placed| placed.seq > taken.seq);
+        let next = later.find(|placed| counts(&placed.request.prompt));
         if next.is_some_and(|next| holds_it(&next.request.prompt.items)) {
             continue;
         }
@@ -71,7 +75,10 @@ pub fn reach_a_model(story: &Story<'_>) -> Result<()> {
                 Event::Told { origin, .. } if *origin != Origin::Note => told += 1,
                 // Only `/new` may drop the latest input.
                 Event::WindowOpened(window) if !holds_it(&window.items) => {
-                    let may_trim = matches!(window.reason, Reason::Overflow | Reason::Refused);
+                    let may_trim = matches!(
+                        window.reason,
+                        Reason::Overflow | Reason::Compacted | Reason::Refused
+                    );
                     excused = window.reason == Reason::New || (may_trim && told > 1);
                     break;
                 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use wakeful_journal::{Block, Entry, Event, FaultKind, Frozen, Item, Part, Reason};
+use wakeful_journal::{
+    Aside, AsideEnd, Block, Entry, Event, FaultKind, Frozen, Item, Part, Reason,
+};
 use wakeful_turn::State;
 use wakeful_turn::model::Prompt;
 
@@ -111,18 +113,35 @@ fn is_name(text: &str) -> bool {
 }
 
 pub fn extend_each_other(story: &Story<'_>) -> Result<()> {
-    for [last, next] in story.requests.array_windows() {
-        let (old, new) = (&last.request.prompt, &next.request.prompt);
+    for (at, next) in story.requests.iter().enumerate() {
+        let new = &next.request.prompt;
+        // What the provider would not take cannot be summarized.
+        let counts = |last: &&Placed<'_>| {
+            new.aside != Some(Aside::Overflow)
+                || last.request.prompt.aside == new.aside
+                || was_answered(story, last)
+        };
+        let Some(last) = story.requests[..at].iter().rfind(counts) else { continue };
+        let old = &last.request.prompt;
         let extends = new.frozen == old.frozen && new.items.starts_with(&old.items);
         ensure!(extends || last.window != next.window, "events {} and {}", last.seq, next.seq);
     }
     Ok(())
 }
 
+fn was_answered(story: &Story<'_>, placed: &Placed<'_>) -> bool {
+    let end = story.after(placed.seq).find_map(|entry| match &entry.event {
+        Event::ModelReplied { .. } | Event::AsideEnded { end: AsideEnd::Done, .. } => Some(true),
+        Event::ModelStarted { .. } | Event::AsideStarted { .. } => Some(false),
+        _ => None,
+    });
+    end == Some(true)
+}
+
 pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
     let (mut frozen, mut size) = (None::<&Frozen>, Size::default());
     let (mut before, mut taken, mut is_cut) = (None, None, false);
-    let mut is_summarized = false;
+    let (mut is_full, mut is_summarized) = (false, false);
     for Entry { seq, event, .. } in story.journal {
         let fault = match before.replace(event) {
             Some(Event::ModelFailed { fault, .. }) => Some(fault.kind),
@@ -132,9 +151,10 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
             Event::InputTaken(key) => taken = story.receipts.get(key),
             Event::Told { parts, .. } => size.add_parts(parts),
             Event::SectionChanged { note, .. } => size.add_text(note),
-            Event::AsideEnded { end, .. } => {
-                is_summarized = *end == wakeful_journal::AsideEnd::Done
+            Event::AsideStarted { aside, .. } => {
+                is_full |= matches!(aside, Aside::Full | Aside::Overflow)
             }
+            Event::AsideEnded { end, .. } => is_summarized = *end == AsideEnd::Done,
             Event::ModelReplied { blocks, .. } => {
                 size.add_blocks(blocks);
                 is_cut = false;
@@ -149,7 +169,9 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
                     Reason::First => frozen.is_none(),
                     Reason::New => taken.take().is_some_and(|receipt| receipt.letter.says("/new")),
                     Reason::ModelChanged => frozen.is_some_and(|old| old.model != *model),
-                    Reason::Overflow => size.tokens > room || fault == Some(FaultKind::TooLarge),
+                    Reason::Overflow => {
+                        size.tokens > room || is_full || fault == Some(FaultKind::TooLarge)
+                    }
                     Reason::Compacted => std::mem::take(&mut is_summarized),
                     Reason::Erased => false,
                     Reason::TooManyImages => size.images > 20,
@@ -157,7 +179,7 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
                     Reason::Restored => is_cut && fault.is_some(),
                 };
                 ensure!(applies, "event {seq} gives {:?}, with {size:?} of {room}", window.reason);
-                is_cut |= fault.is_some();
+                (is_cut, is_full) = (is_cut || fault.is_some(), false);
                 (frozen, size) = (Some(&*window.frozen), Size::of(&window.frozen, &window.items));
             }
             _ => {}
