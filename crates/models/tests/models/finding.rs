@@ -140,6 +140,17 @@ async fn limits_and_prices_come_from_the_settings_or_the_catalog() {
 }
 
 #[tokio::test]
+async fn the_helpers_model_is_the_main_one_unless_told_otherwise() {
+    let helper = async |settings: &str| load(settings, &[]).await.unwrap().label("helper");
+    let own = "base_url = 'http://127.0.0.1:9'\nmodel = 'big'";
+    assert_eq!(helper(own).await, None);
+    assert_eq!(helper(&format!("{own}\neffort = 'low'")).await.unwrap(), "big at 127.0.0.1:9");
+    assert_eq!(helper(&format!("{own}\n[helper]\nmodel = 'small'")).await.unwrap(), "small at 127.0.0.1:9");
+    assert!(helper("provider = 'anthropic'").await.is_some());
+    assert_eq!(helper("api = 'local'\n[helper]\neffort = 'high'").await, None);
+}
+
+#[tokio::test]
 async fn a_table_that_cannot_work_says_why() {
     for (settings, expected) in [
         ("fallback = 'main'", "[models.main]: `fallback`"),

@@ -23,9 +23,12 @@ macro_rules! on_both {
 
 mod app;
 mod bots;
+mod helpers;
 mod inbox;
+mod memories;
 mod messages;
 mod postgres;
+mod routines;
 mod schema;
 mod search;
 mod sqlite;

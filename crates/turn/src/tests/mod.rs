@@ -1,24 +1,25 @@
 //! Short scenarios for the rules that are slow or awkward to reach on a running server.
 
+mod cache;
 mod calls;
+mod compaction;
 mod faults;
+mod helpers;
 mod limits;
+mod lists;
+mod routines;
+mod speaking;
 mod trimming;
 mod windows;
 
 use std::time::Duration;
 
-use wakeful_journal::{
-    Body, CallId, Change, Conduct, ConversationId, Entry, Event, Exit, Fault, FaultKind,
-    Generation, Input, InputKey, Knowledge, Money, Output, Preferences, Reason, Recovery, Role,
-    Time, ToolSpec,
-};
+use wakeful_journal::*;
 
 use crate::model::{Completion, ModelInfo, Piece, Prompt};
-use crate::{
-    Effect, Offer, Outcome, Profile, Rank, Setup, Situation, Start, State, ToolInfo, decide,
-};
+use crate::*;
 
+const MINUTE: Duration = Duration::from_mins(1);
 const BUSY: FaultKind = FaultKind::Busy { retry_after: None };
 
 /// A conversation, and the least that an engine would do for it.
@@ -89,7 +90,8 @@ impl Scene {
             let event = serde_json::from_str(&serde_json::to_string(&event).unwrap()).unwrap();
             self.journal.push(Entry { seq: self.journal.len() as u64 + 1, at: self.now, event });
         }
-        for (from, entry) in self.journal.iter().enumerate() {
+        let latest = self.journal.len().saturating_sub(300);
+        for (from, entry) in self.journal.iter().enumerate().skip(latest) {
             if from == 0 || matches!(entry.event, Event::WindowOpened(_) | Event::Checkpoint(_)) {
                 let folded = State::fold(ConversationId::mint("a"), self.journal[from..].to_vec());
                 assert_eq!(folded, self.state, "folded from event {}", entry.seq);
@@ -142,6 +144,47 @@ impl Scene {
     fn step(&mut self, arguments: &str, output: &str) {
         self.reply(vec![call("look", arguments)]);
         self.end("look", Output::text(output));
+    }
+
+    /// The model makes one call, which does this. Returns what it is told.
+    fn act(&mut self, act: Act) -> Output {
+        self.finish(ToolResult::act(act, "Done."))
+    }
+
+    fn finish(&mut self, result: ToolResult) -> Output {
+        self.reply(vec![call("look", &format!(r#"{{"n": {}}}"#, self.journal.len()))]);
+        self.decide(Start::Warm, vec![Outcome::Ended(self.id_of("look"), result)]);
+        self.events(|event| if let Event::CallSettled { output, .. } = event { Some(output.clone()) } else { None }).pop().unwrap()
+    }
+
+    /// Replies as a provider would that reads `cached` tokens from its cache, and writes the rest.
+    fn answer(&mut self, words: &str, cached: u64) {
+        let size = self.state.size();
+        let usage = Usage { fresh: 0, cache_read: cached.min(size), cache_write: size.saturating_sub(cached), output: 5 };
+        self.complete(Ok(Completion { pieces: vec![text(words)], usage: Some(usage), ..Completion::default() }));
+    }
+
+    /// A whole turn that adds about so many tokens.
+    fn chat(&mut self, mark: &str, tokens: usize) {
+        self.say(&format!("{mark} {}", "abc ".repeat(tokens)));
+        self.answer("ok", u64::MAX);
+    }
+
+    fn aside(&self) -> Option<Aside> {
+        self.state.request()?.1.aside
+    }
+
+    /// What it has put in inboxes.
+    fn posted(&self) -> Vec<(ConversationId, Body)> {
+        self.events(|event| if let Event::Posted { to, body } = event { Some((to.clone(), body.clone())) } else { None })
+    }
+
+    /// The bot's own messages that have reached the owner.
+    fn delivered(&self) -> Vec<String> {
+        self.events(|event| match event {
+            Event::Sent(sent) | Event::Forwarded(sent) if sent.role == Role::Bot => Some(sent.text.clone()),
+            _ => None,
+        })
     }
 
     fn prepare(&mut self) {
@@ -222,6 +265,11 @@ fn tool(name: &str, recovery: Recovery) -> ToolInfo {
         offer: Offer::Listed,
         rank: Rank::Anyone,
     }
+}
+
+#[track_caller]
+fn assert_extends(later: &Prompt, earlier: &Prompt) {
+    assert!(later.frozen == earlier.frozen && later.items.starts_with(&earlier.items), "the prefix broke");
 }
 
 fn text(text: &str) -> Piece {

@@ -1,7 +1,5 @@
 //! When a window opens, and what it keeps.
 
-use wakeful_journal::{Aside, Usage};
-
 use super::*;
 
 fn reply_with(scene: &mut Scene, usage: Option<Usage>) {

@@ -6,11 +6,15 @@ mod browsers;
 mod chat;
 mod commands;
 mod computer;
+mod context;
 mod crashes;
+mod helpers;
 mod limits;
+mod memory;
 mod messenger;
 mod real_model;
 mod replies;
+mod routines;
 mod search;
 mod turns;
 
@@ -67,6 +71,23 @@ fn runs_commands() -> ScriptedModel {
             None => shell(&words(request)),
         }
     })
+}
+
+/// Makes the call that the owner writes as `TOOL {ARGUMENTS}`, and sends back its result. Anything
+/// else gets "ok".
+fn obey(request: &Request) -> Reply {
+    let (words, result) = (request.last_text(), request.messages.last().and_then(|last| last.results.last()));
+    let call = words.rsplit_once("] ").and_then(|(_, words)| words.split_once(" {"));
+    match (result, call) {
+        (Some(result), _) if result.text != "Sent." => Reply::send(&result.text),
+        (_, Some((tool, arguments))) => Reply::call(tool, format!("{{{arguments}")),
+        _ => Reply::send("ok"),
+    }
+}
+
+/// For a model that obeys. Returns the call's result.
+async fn have_call(chat: &Chat, tool: &str, arguments: serde_json::Value) -> String {
+    chat.ask(&format!("{tool} {arguments}")).await.concat()
 }
 
 /// Of any size, and hard to compress.
