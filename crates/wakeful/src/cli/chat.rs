@@ -13,7 +13,7 @@ use super::client::{Client, Error};
 use super::follow::{Update, follow};
 use super::screen::{Screen, Tone};
 use super::{remark, send, text_of};
-use crate::api::shapes::{Bot, Conversation, Message, NewBot, NewMessage, Receipt, Role, Status};
+use crate::api::shapes::{Bot, Conversation, Message, NewBot, NewMessage, Receipt, Role};
 use crate::home::Home;
 
 const FIRST_BOT: &str = "assistant";
@@ -51,7 +51,11 @@ async fn only_bot(client: &Client) -> Result<Bot> {
     match client.bots().await?.as_slice() {
         [] => {
             let first = NewBot { name: FIRST_BOT.to_owned(), ..NewBot::default() };
-            Ok(client.json(client.post(&["bots"]).json(&first)).await?)
+            let bot = client.json(client.post(&["bots"]).json(&first)).await?;
+            remark(format!(
+                "For a morning briefing at 07:30, run `wakeful routine add {FIRST_BOT} --briefing`."
+            ));
+            Ok(bot)
         }
         [bot] => Ok(bot.clone()),
         bots => {
@@ -222,7 +226,8 @@ impl Chat {
             Some(_) if !self.preview.is_empty() => {
                 return self.screen.set_passing(Tone::Bot, name, &self.preview);
             }
-            Some(state) if state.status == Status::Working => format!("{name} is working…"),
+            Some(state) if state.in_turn => format!("{name} is working…"),
+            Some(state) if state.helpers > 0 => format!("{name} is waiting for a helper…"),
             Some(state) if state.background > 0 => format!("{name} is waiting for a command…"),
             Some(_) => String::new(),
         };
