@@ -145,7 +145,10 @@ async fn the_helpers_model_is_the_main_one_unless_told_otherwise() {
     let own = "base_url = 'http://127.0.0.1:9'\nmodel = 'big'";
     assert_eq!(helper(own).await, None);
     assert_eq!(helper(&format!("{own}\neffort = 'low'")).await.unwrap(), "big at 127.0.0.1:9");
-    assert_eq!(helper(&format!("{own}\n[helper]\nmodel = 'small'")).await.unwrap(), "small at 127.0.0.1:9");
+    assert_eq!(
+        helper(&format!("{own}\n[helper]\nmodel = 'small'")).await.unwrap(),
+        "small at 127.0.0.1:9"
+    );
     assert!(helper("provider = 'anthropic'").await.is_some());
     assert_eq!(helper("api = 'local'\n[helper]\neffort = 'high'").await, None);
 }

@@ -6,7 +6,8 @@ impl Home {
     }
 
     async fn known(&self, bot: &BotId) -> [Vec<String>; 3] {
-        let Knowledge { profile, log, notes, .. } = self.store.knowledge(&self.user, bot).await.unwrap();
+        let Knowledge { profile, log, notes, .. } =
+            self.store.knowledge(&self.user, bot).await.unwrap();
         [profile, log, notes].map(|facts| facts.into_iter().map(|fact| fact.text).collect())
     }
 }

@@ -4,7 +4,11 @@ impl Home {
     async fn firings(&self, fence: &Fence, now: Time) -> Vec<Firing> {
         self.store.fire_routines(fence, now).await.unwrap();
         let inputs = self.look(fence).await.new_inputs.into_iter();
-        inputs.filter_map(|input| if let Body::Routine(firing) = input.body { Some(*firing) } else { None }).collect()
+        inputs
+            .filter_map(
+                |input| if let Body::Routine(firing) = input.body { Some(*firing) } else { None },
+            )
+            .collect()
     }
 
     async fn next_run(&self, at: Time, routine: Routine) -> Option<Time> {

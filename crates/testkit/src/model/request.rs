@@ -157,8 +157,8 @@ impl Request {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// Whether this is `earlier` with at most more messages, cache markers aside. If it is not,
-    /// says what changed.
+    /// Whether this is `earlier` with at most more messages, cache markers and the limit on output
+    /// aside. If it is not, says what changed.
     pub fn extends(&self, earlier: &Request) -> Result<(), String> {
         let history = self.api.history();
         let (old, new) = (unmarked(&earlier.body), unmarked(&self.body));
@@ -168,7 +168,9 @@ impl Request {
             if old == new { Ok(()) } else { Err(format!("{place} was {old}, and is now {new}")) }
         };
         let keys = [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
-        for key in keys.filter(|key| *key != history) {
+        for key in keys
+            .filter(|key| *key != history && !(key.starts_with("max_") && key.ends_with("tokens")))
+        {
             same(key.clone(), &old[key], &new[key])?;
         }
         for (index, message) in list(&old[history]).iter().enumerate() {

@@ -3,7 +3,9 @@
 use super::*;
 
 fn misses(scene: &Scene) -> Vec<Miss> {
-    scene.events(|event| if let Event::CacheMissed { cause, .. } = event { Some(cause.clone()) } else { None })
+    scene.events(|event| {
+        if let Event::CacheMissed { cause, .. } = event { Some(cause.clone()) } else { None }
+    })
 }
 
 fn warm() -> Scene {
@@ -31,7 +33,11 @@ fn an_upgrade_its_rollback_and_a_new_tool_are_notes() {
     scene.setup.tools.push(tool("fax", Recovery::Retry));
     scene.setup.tools.retain(|tool| tool.spec.name != "post");
     scene.say("two");
-    assert!(scene.model_sees("`guide` part") && scene.model_sees("`fax` is new") && scene.model_sees("`post` is gone"));
+    assert!(
+        scene.model_sees("`guide` part")
+            && scene.model_sees("`fax` is new")
+            && scene.model_sees("`post` is gone")
+    );
     scene.reply(vec![call("fax", "{}")]);
     assert_eq!(scene.running(), ["fax"]);
     scene.end("fax", Output::text("sent"));

@@ -41,20 +41,28 @@ fn the_request_for_a_summary_extends_the_last_and_comes_before_the_window_fills(
         assert!(scene.state.size() <= room);
         scene.answer("They said abc.", u64::MAX);
         assert_eq!(scene.windows(), [Reason::First, Reason::Compacted]);
-        assert!(scene.state.size() < room / 3 && scene.wake_at.is_none(), "{} of {room}", scene.state.size());
+        assert!(
+            scene.state.size() < room / 3 && scene.wake_at.is_none(),
+            "{} of {room}",
+            scene.state.size()
+        );
     }
 }
 
 #[test]
 fn facts_are_saved_with_the_summary_and_nothing_is_sent() {
     let mut scene = filling();
-    let answer = "- **Profile:** Is vegan\nlog: none\nLOG: Booked the ferry\n\nThey planned a trip.";
+    let answer =
+        "- **Profile:** Is vegan\nlog: none\nLOG: Booked the ferry\n\nThey planned a trip.";
     scene.reply(vec![text(answer), call("remember", r#"{"text": "Gate 4", "kind": "note"}"#)]);
     let saved = scene.changes.iter().map(|change| match change {
         Change::Remember(memory) => (memory.tier, &*memory.text),
         other => panic!("{other:?}"),
     });
-    assert_eq!(saved.collect::<Vec<_>>(), [(Tier::Note, "Gate 4"), (Tier::Profile, "Is vegan"), (Tier::Log, "Booked the ferry")]);
+    assert_eq!(
+        saved.collect::<Vec<_>>(),
+        [(Tier::Note, "Gate 4"), (Tier::Profile, "Is vegan"), (Tier::Log, "Booked the ferry")]
+    );
     assert_eq!(scene.delivered().len(), 5);
 }
 
@@ -123,7 +131,13 @@ fn the_work_in_hand_outlasts_a_summary_in_the_middle_of_a_turn() {
     scene.answer("Half are sorted.", u64::MAX);
 
     assert_eq!((scene.aside(), scene.exits()), (None, vec![]));
-    for kept in ["Sort the invoices, oldest first.", "Never round a sum.", "[>] Check March", "Helper 1: Find the VAT rates", "Half are sorted."] {
+    for kept in [
+        "Sort the invoices, oldest first.",
+        "Never round a sum.",
+        "[>] Check March",
+        "Helper 1: Find the VAT rates",
+        "Half are sorted.",
+    ] {
         assert!(scene.model_sees(kept), "{kept}");
     }
     assert!(scene.prompt().frozen.system.iter().any(|section| section.text.contains("Be brief.")));
@@ -147,7 +161,8 @@ fn a_summarizer_that_hangs_or_shrinks_nothing_is_given_up_for_a_trim() {
         let mut scene = small();
         scene.say("the request");
         work_until_full(&mut scene);
-        let attempts = (0..10).take_while(|_| scene.aside().map(|_| fail(&mut scene)).is_some()).count();
+        let attempts =
+            (0..10).take_while(|_| scene.aside().map(|_| fail(&mut scene)).is_some()).count();
         assert!((1..=2).contains(&attempts), "{attempts}");
         assert_eq!(scene.windows(), [Reason::First, Reason::Overflow]);
         assert!(scene.model_sees("the request") && scene.state.size() < 4500);
@@ -165,7 +180,11 @@ fn after_an_overflow_what_the_provider_last_took_is_summarized() {
     assert_extends(&scene.prompt(), &accepted);
     assert!(scene.aside() == Some(Aside::Overflow) && !scene.model_sees("the new request"));
     scene.answer("They said old.", u64::MAX);
-    assert!(scene.model_sees("the new request") && scene.model_sees("They said old.") && scene.state.size() < 1000);
+    assert!(
+        scene.model_sees("the new request")
+            && scene.model_sees("They said old.")
+            && scene.state.size() < 1000
+    );
 }
 
 #[test]
@@ -174,7 +193,9 @@ fn a_trim_keeps_the_last_summary_and_new_drops_it() {
     scene.answer("The first summary.", u64::MAX);
     scene.say("hello");
     scene.fail(FaultKind::TooLarge);
-    assert!(scene.windows().ends_with(&[Reason::Overflow]) && scene.model_sees("The first summary."));
+    assert!(
+        scene.windows().ends_with(&[Reason::Overflow]) && scene.model_sees("The first summary.")
+    );
     scene.say("/new");
     scene.say("hello");
     assert!(!scene.model_sees("The first summary.") && scene.state.work.summary.is_none());
@@ -188,5 +209,8 @@ fn the_owner_can_ask_for_a_summary() {
     scene.chat("hello", 6000);
     scene.say("/compact");
     scene.answer("They said hello.", u64::MAX);
-    assert_eq!((scene.times_told("Summarized."), scene.windows()), (1, vec![Reason::First, Reason::Compacted]));
+    assert_eq!(
+        (scene.times_told("Summarized."), scene.windows()),
+        (1, vec![Reason::First, Reason::Compacted])
+    );
 }

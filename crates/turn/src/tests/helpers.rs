@@ -5,7 +5,10 @@ use super::*;
 fn parent() -> Scene {
     let mut scene = Scene::new();
     scene.setup.tools[0].rank = Rank::Bot;
-    scene.setup.tools.push(ToolInfo { rank: Rank::Parent, ..tool("start_helper", Recovery::Retry) });
+    scene
+        .setup
+        .tools
+        .push(ToolInfo { rank: Rank::Parent, ..tool("start_helper", Recovery::Retry) });
     scene.say("a secret of the conversation");
     scene
 }
@@ -22,7 +25,11 @@ fn helper_of(parent: &Scene) -> Scene {
 }
 
 fn reports(helper: &Scene) -> Vec<Report> {
-    helper.posted().into_iter().filter_map(|(_, body)| if let Body::Report(report) = body { Some(report) } else { None }).collect()
+    helper
+        .posted()
+        .into_iter()
+        .filter_map(|(_, body)| if let Body::Report(report) = body { Some(report) } else { None })
+        .collect()
 }
 
 fn hear(parent: &mut Scene, helper: &Scene) {
@@ -54,20 +61,21 @@ fn a_helper_starts_afresh_and_only_its_result_comes_back() {
 
 #[test]
 fn every_ending_tells_the_parent_once() {
-    let endings: [(&dyn Fn(&mut Scene), _); 7] = [
-        (&|helper| helper.reply(vec![text("Done.")]), Ending::Done),
-        (&|helper| helper.fail(FaultKind::NoCredit), Ending::Failed),
-        (&|helper| (0..2).for_each(|_| helper.reply(Vec::new())), Ending::Failed),
-        (&|helper| (0..5).for_each(|_| helper.step("{}", "the same")), Ending::Failed),
+    type End = fn(&mut Scene);
+    let endings: [(End, _); 7] = [
+        (|helper| helper.reply(vec![text("Done.")]), Ending::Done),
+        (|helper| helper.fail(FaultKind::NoCredit), Ending::Failed),
+        (|helper| (0..2).for_each(|_| helper.reply(Vec::new())), Ending::Failed),
+        (|helper| (0..5).for_each(|_| helper.step("{}", "the same")), Ending::Failed),
         (
-            &|helper| {
+            |helper| {
                 helper.pass(Duration::from_hours(25));
                 helper.decide(Start::Warm, Vec::new());
             },
             Ending::Failed,
         ),
-        (&|helper| helper.receive(Body::Stop), Ending::Stopped),
-        (&|helper| helper.decide(Start::AfterSettingAside, Vec::new()), Ending::Stopped),
+        (|helper| helper.receive(Body::Stop), Ending::Stopped),
+        (|helper| helper.decide(Start::AfterSettingAside, Vec::new()), Ending::Stopped),
     ];
     for (end, ending) in endings {
         let mut parent = parent();
@@ -78,7 +86,10 @@ fn every_ending_tells_the_parent_once() {
         helper.restart();
         helper.receive(Body::Steer { text: "too late".to_owned() });
         helper.receive(Body::Stop);
-        assert_eq!(reports(&helper).iter().map(|report| report.ending).collect::<Vec<_>>(), [ending]);
+        assert_eq!(
+            reports(&helper).iter().map(|report| report.ending).collect::<Vec<_>>(),
+            [ending]
+        );
         assert_eq!((helper.asking(), helper.wake_at, helper.posted().len()), (None, None, 1));
         hear(&mut parent, &helper);
         assert!(parent.model_sees("Helper 1 (“Count the sheep”)"));
@@ -89,7 +100,11 @@ fn every_ending_tells_the_parent_once() {
 fn rights_only_narrow_and_depth_is_capped() {
     let mut parent = parent();
     let tools_of_kind = Some(["look", "start_helper", "send_to_user"].map(str::to_owned).to_vec());
-    parent.setup.kinds.push(Kind { name: "reader".to_owned(), tools: tools_of_kind, ..Kind::routine() });
+    parent.setup.kinds.push(Kind {
+        name: "reader".to_owned(),
+        tools: tools_of_kind,
+        ..Kind::routine()
+    });
     start(&mut parent, "reader");
     let mut child = helper_of(&parent);
     assert_eq!(tools(&child), ["look", "start_helper"]);
@@ -106,7 +121,10 @@ fn their_number_is_capped_and_their_shares_come_out_of_the_parents_budget() {
     assert!(start(&mut parent, "poet").text.contains("general, research, coding"));
     let refused: Vec<_> = (0..=MAX_HELPERS).map(|_| start(&mut parent, "").is_error).collect();
     assert_eq!(refused.iter().position(|it| *it), Some(MAX_HELPERS));
-    assert!(parent.state.work.helpers.iter().map(|helper| helper.tokens).sum::<u64>() < parent.setup.limits.turn_tokens);
+    assert!(
+        parent.state.work.helpers.iter().map(|helper| helper.tokens).sum::<u64>()
+            < parent.setup.limits.turn_tokens
+    );
 }
 
 #[test]

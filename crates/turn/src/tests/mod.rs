@@ -154,14 +154,27 @@ impl Scene {
     fn finish(&mut self, result: ToolResult) -> Output {
         self.reply(vec![call("look", &format!(r#"{{"n": {}}}"#, self.journal.len()))]);
         self.decide(Start::Warm, vec![Outcome::Ended(self.id_of("look"), result)]);
-        self.events(|event| if let Event::CallSettled { output, .. } = event { Some(output.clone()) } else { None }).pop().unwrap()
+        self.events(|event| {
+            if let Event::CallSettled { output, .. } = event { Some(output.clone()) } else { None }
+        })
+        .pop()
+        .unwrap()
     }
 
     /// Replies as a provider would that reads `cached` tokens from its cache, and writes the rest.
     fn answer(&mut self, words: &str, cached: u64) {
         let size = self.state.size();
-        let usage = Usage { fresh: 0, cache_read: cached.min(size), cache_write: size.saturating_sub(cached), output: 5 };
-        self.complete(Ok(Completion { pieces: vec![text(words)], usage: Some(usage), ..Completion::default() }));
+        let usage = Usage {
+            fresh: 0,
+            cache_read: cached.min(size),
+            cache_write: size.saturating_sub(cached),
+            output: 5,
+        };
+        self.complete(Ok(Completion {
+            pieces: vec![text(words)],
+            usage: Some(usage),
+            ..Completion::default()
+        }));
     }
 
     /// A whole turn that adds about so many tokens.
@@ -176,13 +189,21 @@ impl Scene {
 
     /// What it has put in inboxes.
     fn posted(&self) -> Vec<(ConversationId, Body)> {
-        self.events(|event| if let Event::Posted { to, body } = event { Some((to.clone(), body.clone())) } else { None })
+        self.events(|event| {
+            if let Event::Posted { to, body } = event {
+                Some((to.clone(), body.clone()))
+            } else {
+                None
+            }
+        })
     }
 
     /// The bot's own messages that have reached the owner.
     fn delivered(&self) -> Vec<String> {
         self.events(|event| match event {
-            Event::Sent(sent) | Event::Forwarded(sent) if sent.role == Role::Bot => Some(sent.text.clone()),
+            Event::Sent(sent) | Event::Forwarded(sent) if sent.role == Role::Bot => {
+                Some(sent.text.clone())
+            }
             _ => None,
         })
     }
@@ -269,7 +290,10 @@ fn tool(name: &str, recovery: Recovery) -> ToolInfo {
 
 #[track_caller]
 fn assert_extends(later: &Prompt, earlier: &Prompt) {
-    assert!(later.frozen == earlier.frozen && later.items.starts_with(&earlier.items), "the prefix broke");
+    assert!(
+        later.frozen == earlier.frozen && later.items.starts_with(&earlier.items),
+        "the prefix broke"
+    );
 }
 
 fn text(text: &str) -> Piece {

@@ -4,12 +4,22 @@ use super::*;
 
 fn firing(scene: &Scene) -> Firing {
     let (routine, name, next) = (RoutineId::mint(1), "Tea".to_owned(), Some(scene.now + MINUTE));
-    let run = Run { routine, number: 1, name, next, failures: 0, is_told: false, fingerprint: None };
-    Firing { run, due: scene.now, prompt: "Remind me in one minute".to_owned(), check: None, found: None, in_helper: false }
+    let run =
+        Run { routine, number: 1, name, next, failures: 0, is_told: false, fingerprint: None };
+    Firing {
+        run,
+        due: scene.now,
+        prompt: "Remind me in one minute".to_owned(),
+        check: None,
+        found: None,
+        in_helper: false,
+    }
 }
 
 fn ends(scene: &Scene) -> Vec<(Run, RunEnd)> {
-    scene.events(|event| if let Event::RunEnded { run, end, .. } = event { Some((run.clone(), *end)) } else { None })
+    scene.events(|event| {
+        if let Event::RunEnded { run, end, .. } = event { Some((run.clone(), *end)) } else { None }
+    })
 }
 
 fn check(scene: &mut Scene, fingerprint: Option<String>, output: Output) {
@@ -18,7 +28,10 @@ fn check(scene: &mut Scene, fingerprint: Option<String>, output: Output) {
     firing.run.fingerprint = fingerprint;
     scene.receive(Body::Routine(firing.into()));
     let call = scene.id_of(CHECK);
-    scene.decide(Start::Warm, vec![Outcome::Prepared(call.clone(), Ok(Generation("boot".to_owned())))]);
+    scene.decide(
+        Start::Warm,
+        vec![Outcome::Prepared(call.clone(), Ok(Generation("boot".to_owned())))],
+    );
     scene.receive(Body::CallEnded { call: call.clone(), output });
     scene.decide(Start::Warm, vec![Outcome::Released(call)]);
 }
@@ -43,7 +56,8 @@ fn the_end_of_its_own_command_is_not_another_run_and_still_cannot_breed() {
     scene.receive(Body::Routine(firing(&scene).into()));
     scene.reply(vec![call("shell", "{}")]);
     scene.prepare();
-    scene.sleep();
+    scene.pass(MINUTE);
+    scene.decide(Start::Warm, Vec::new());
     scene.reply(vec![text("Waiting.")]);
     scene.receive(Body::CallEnded { call: scene.id_of("shell"), output: Output::text("built") });
     assert!(scene.state.work.turn.as_ref().unwrap().from_routine);
@@ -74,12 +88,16 @@ fn a_routine_that_keeps_failing_tells_its_owner_once() {
     let mut told = Vec::new();
     for failures in 0..6 {
         let mut firing = firing(&scene);
-        (firing.run.failures, firing.run.is_told) = (failures, ends(&scene).last().is_some_and(|(run, _)| run.is_told));
+        (firing.run.failures, firing.run.is_told) =
+            (failures, ends(&scene).last().is_some_and(|(run, _)| run.is_told));
         scene.receive(Body::Routine(firing.into()));
         scene.fail(FaultKind::Denied);
         told.push(scene.times_told(""));
     }
-    assert_eq!((told, scene.times_told("“Tea” has failed 3 times in a row")), (vec![0, 0, 1, 1, 1, 1], 1));
+    assert_eq!(
+        (told, scene.times_told("“Tea” has failed 3 times in a row")),
+        (vec![0, 0, 1, 1, 1, 1], 1)
+    );
 }
 
 #[test]
@@ -91,12 +109,26 @@ fn a_routine_in_a_helper_speaks_to_the_owner_and_never_calls_the_bots_model() {
     let (id, task) = bot.posted().pop().unwrap();
     let mut helper = Scene { setup: bot.setup.clone(), ..Scene::new() };
     helper.receive(task);
-    assert!(!helper.model_sees("a long history") && helper.prompt().frozen.tools[0].name == SEND_TO_USER);
-    helper.finish(ToolResult { messages: vec![Message::new(Role::Bot, "Tea time")], ends_turn: true, ..Output::text("Sent.").into() });
+    assert!(
+        !helper.model_sees("a long history")
+            && helper.prompt().frozen.tools[0].name == SEND_TO_USER
+    );
+    helper.finish(ToolResult {
+        messages: vec![Message::new(Role::Bot, "Tea time")],
+        ends_turn: true,
+        ..Output::text("Sent.").into()
+    });
     for (_, body) in helper.posted() {
-        bot.receive(if let Body::Report(report) = body { Body::Report(Report { helper: id.clone(), ..report }) } else { body });
+        bot.receive(if let Body::Report(report) = body {
+            Body::Report(Report { helper: id.clone(), ..report })
+        } else {
+            body
+        });
     }
-    assert_eq!((bot.asking(), bot.delivered().pop().unwrap(), ends(&bot)[0].1), (None, "Tea time".to_owned(), RunEnd::Done));
+    assert_eq!(
+        (bot.asking(), bot.delivered().pop().unwrap(), ends(&bot)[0].1),
+        (None, "Tea time".to_owned(), RunEnd::Done)
+    );
     bot.say("what was that?");
     assert!(bot.model_sees("Tea time"));
 }

@@ -29,7 +29,10 @@ fn quiet_hours_hold_all_but_urgent_messages_and_the_digest_gathers_its_own() {
     assert_eq!((scene.sleep(), scene.delivered().len()), (Duration::from_hours(8), 2));
     send_unasked(&mut scene, "second", Urgency::Digest);
     assert_eq!(scene.sleep(), Duration::from_hours(1));
-    assert_eq!(scene.delivered(), ["urgent", "normal", "**Daily digest**\n\n*Fri 23:00*  \nfirst\n\n*Sat 07:00*  \nsecond"]);
+    assert_eq!(
+        scene.delivered(),
+        ["urgent", "normal", "**Daily digest**\n\n*Fri 23:00*  \nfirst\n\n*Sat 07:00*  \nsecond"]
+    );
     assert_eq!((scene.asking(), scene.wake_at), (None, None));
 }
 

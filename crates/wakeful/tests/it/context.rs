@@ -20,7 +20,8 @@ fn summarizer() -> ScriptedModel {
 }
 
 async fn latest_steps(server: &Server) -> Vec<Value> {
-    let timeline: Value = serde_json::from_str(&server.run(&["timeline", "ada", "--json"]).await.unwrap()).unwrap();
+    let timeline: Value =
+        serde_json::from_str(&server.run(&["timeline", "ada", "--json"]).await.unwrap()).unwrap();
     timeline["steps"].as_array().unwrap().clone()
 }
 
@@ -31,8 +32,8 @@ async fn a_fresh_bots_system_prompt_and_tools_are_under_twelve_kilobytes() {
         let (_server, ada) = start(&settings(&model, api, "")).await;
         ada.ask("hi").await;
         let request = model.request(0).await;
-        assert!(request.body.to_string().len() < 12_000, "{api:?}: {}", request.body.to_string().len());
-        println!("{api:?}: {} bytes", request.body.to_string().len());
+        println!("{api:?}: the first request has {} bytes", request.raw.len());
+        assert!(request.raw.len() < 12_000);
         for tool in ["remember", "recall", "schedule", "start_helper", "find_tools", "use_tool"] {
             assert!(request.tools.contains(&tool.to_owned()), "{tool}");
         }
@@ -49,10 +50,19 @@ async fn a_window_of_eight_thousand_tokens_never_fills_and_breaks_only_after_a_s
         }
         let requests = model.requests();
         for [before, after] in requests.array_windows() {
-            assert_eq!(after.extends(before).is_err(), wants_summary(before), "{api:?}: request {}", after.number);
+            assert_eq!(
+                after.extends(before).is_err(),
+                wants_summary(before),
+                "{api:?}: request {}",
+                after.number
+            );
         }
         let summaries = requests.iter().filter(|it| wants_summary(it)).count();
-        assert!((2..8).contains(&summaries) && model.refusals().is_empty(), "{summaries} {:?}", model.refusals());
+        assert!(
+            (2..8).contains(&summaries) && model.refusals().is_empty(),
+            "{summaries} {:?}",
+            model.refusals()
+        );
         assert_has(&requests.last().unwrap().system, &["- Collects words"]);
         assert_eq!(server.api.get("/v1/memories").await["items"].as_array().unwrap().len(), 1);
     }
@@ -66,7 +76,11 @@ async fn a_provider_with_less_room_than_the_settings_say_gets_a_summary_and_then
         assert_eq!(ada.ask(&format!("<{number}> {}", "word ".repeat(800))).await, ["bot: ok"]);
     }
     let last = model.requests().pop().unwrap();
-    assert!(last.mentions("They sent many words.") && last.mentions("<11>") && !model.refusals().is_empty());
+    assert!(
+        last.mentions("They sent many words.")
+            && last.mentions("<11>")
+            && !model.refusals().is_empty()
+    );
 }
 
 #[tokio::test]
@@ -76,9 +90,18 @@ async fn a_long_conversation_gone_idle_is_summarized_by_itself_once() {
     ada.ask(&"word ".repeat(20_000)).await;
     let request = model.request(1).await;
     assert!(wants_summary(&request) && request.usage.cache_read > 25_000);
-    until("the summary", async || server.api.get(&format!("{}/context", ada.path)).await["summary"].as_str().map(drop)).await;
+    until("the summary", async || {
+        server.api.get(&format!("{}/context", ada.path)).await["summary"].as_str().map(drop)
+    })
+    .await;
     let steps = latest_steps(&server).await;
-    assert_eq!((&steps[2]["title"], &steps[3]["title"]), (&json!("Summarizing before the cache expires"), &json!("A summary replaced older messages")));
+    assert_eq!(
+        (&steps[2]["title"], &steps[3]["title"]),
+        (
+            &json!("Summarizing before the cache expires"),
+            &json!("A summary replaced older messages")
+        )
+    );
     server.crash_and_restart().await;
     assert_eq!((ada.asleep().await.len(), model.count()), (2, 2));
 }
@@ -91,10 +114,16 @@ async fn typing_warms_a_cold_cache_once_and_says_nothing() {
         for _ in 0..20 {
             ada.post("typing", json!({})).await;
         }
-        until("the cache to be warm", async || server.api.get(&format!("{}/context", ada.path)).await["warm_until"].as_str().map(drop)).await;
+        until("the cache to be warm", async || {
+            server.api.get(&format!("{}/context", ada.path)).await["warm_until"].as_str().map(drop)
+        })
+        .await;
         ada.post("typing", json!({})).await;
         ada.ask("hello").await;
-        assert_eq!((ada.asleep().await, model.count()), (vec!["user: hello".to_owned(), "bot: hello".to_owned()], 2));
+        assert_eq!(
+            (ada.asleep().await, model.count()),
+            (vec!["user: hello".to_owned(), "bot: hello".to_owned()], 2)
+        );
         assert!(model.request(1).await.usage.cache_read > 1000, "{api:?}");
         model.assert_well_behaved();
     }
@@ -111,7 +140,10 @@ async fn one_setting_rolls_the_prompt_back_and_a_running_conversation_keeps_its_
     assert!(model.request(1).await.mentions("The `guide` part of your instructions now reads"));
     model.assert_well_behaved();
     server.bot("bo").await.ask("three").await;
-    assert_eq!([0, 2].map(|number| model.requests()[number].system.contains("cheapest means")), [true, false]);
+    assert_eq!(
+        [0, 2].map(|number| model.requests()[number].system.contains("cheapest means")),
+        [true, false]
+    );
 }
 
 #[tokio::test]
@@ -126,5 +158,8 @@ async fn a_miss_is_in_the_timeline_with_its_cause() {
     server.run(&["bot", "edit", "ada", "-i", "Be brief."]).await.unwrap();
     ada.ask("/new").await;
     ada.ask("three").await;
-    assert_has(server.run(&["timeline", "ada"]).await.unwrap(), &["Cache miss of 5000 tokens. A fresh context began. These parts changed with it: bot."]);
+    assert_has(
+        server.run(&["timeline", "ada"]).await.unwrap(),
+        &["Cache miss of 5000 tokens. A fresh context began. These parts changed with it: bot."],
+    );
 }

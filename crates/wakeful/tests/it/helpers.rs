@@ -15,7 +15,9 @@ fn is_helper(request: &Request) -> bool {
 /// Hands "go" to a helper, passes on its report, and echoes all else.
 fn bot(request: &Request) -> Reply {
     match request.last_text() {
-        text if text.ends_with("] go") => Reply::call("start_helper", json!({ "task": "Count the sheep", "kind": "coding" })),
+        text if text.ends_with("] go") => {
+            Reply::call("start_helper", json!({ "task": "Count the sheep", "kind": "coding" }))
+        }
         text if text.contains("has started") => Reply::send("On it"),
         text => Reply::send(text.rsplit(['\n', ']']).next().unwrap().trim()),
     }
@@ -32,13 +34,17 @@ async fn the_bot_chats_while_a_helper_on_its_own_model_drives_a_coding_program()
         None => shell(&format!("{WAIT_FOR_GO}; ./codex exec 'count them'")),
         Some(result) => Reply::text(format!("It said {}", result.text)),
     });
-    let (server, ada) = start_with(&main, &format!("[models.helper]\n{}", other.settings(Api::Responses))).await;
+    let (server, ada) =
+        start_with(&main, &format!("[models.helper]\n{}", other.settings(Api::Responses))).await;
     ada.send("go").await;
     server.wait_for_bot_file("started").await;
     ada.hears("On it").await;
     ada.send("still there?").await;
     ada.hears("bot: still there?").await;
-    assert_eq!((&ada.state().await["status"], &helpers(&server, &ada).await[0]["latest_call"]["tool"]), (&json!("working"), &json!("shell")));
+    assert_eq!(
+        (&ada.state().await["status"], &helpers(&server, &ada).await[0]["latest_call"]["tool"]),
+        (&json!("working"), &json!("shell"))
+    );
 
     let program = server.bot_path("codex").unwrap();
     std::fs::write(&program, "#!/bin/sh\necho \"$2: 12\"").unwrap();
@@ -46,9 +52,15 @@ async fn the_bot_chats_while_a_helper_on_its_own_model_drives_a_coding_program()
     server.touch_bot_file("go");
     assert_eq!(ada.asleep().await.pop().unwrap(), "bot: It said count them: 12");
     let request = other.request(0).await;
-    assert!(request.system.contains("codex exec") && !request.tools.contains(&"send_to_user".to_owned()));
+    assert!(
+        request.system.contains("codex exec")
+            && !request.tools.contains(&"send_to_user".to_owned())
+    );
     assert!(!main.requests().pop().unwrap().mentions("touch started"));
-    assert_has(server.run(&["helper", "list", "ada"]).await.unwrap(), &["done     Count the sheep (coding, 2 steps"]);
+    assert_has(
+        server.run(&["helper", "list", "ada"]).await.unwrap(),
+        &["done     Count the sheep (coding, 2 steps"],
+    );
     main.assert_well_behaved();
     other.assert_well_behaved();
 }
@@ -65,14 +77,17 @@ async fn a_helper_killed_with_the_server_at_each_step_goes_on_and_its_parent_hea
             1 => shell(&format!("echo two >> count; {WAIT_FOR_GO}")),
             _ => Reply::text("12 sheep"),
         };
-        let is_first = seen.insert((is_helper(request), request.messages.len())) && hanging.send(()).is_ok();
+        let is_first =
+            seen.insert((is_helper(request), request.messages.len())) && hanging.send(()).is_ok();
         if is_first { reply.held(&never) } else { reply }
     });
     let (mut server, ada) = start_with(&model, "").await;
     ada.send("go").await;
     let mut kills = 0;
     loop {
-        let is_waiting = async || (server.bot_file("started").is_some() && server.bot_file("go").is_none()).then_some(());
+        let is_waiting = async || {
+            (server.bot_file("started").is_some() && server.bot_file("go").is_none()).then_some(())
+        };
         let in_command = tokio::select! {
             _ = hung.recv() => false,
             () = until("the command", is_waiting) => true,
@@ -86,9 +101,15 @@ async fn a_helper_killed_with_the_server_at_each_step_goes_on_and_its_parent_hea
         kills += 1;
     }
     assert_eq!(ada.asleep().await, ["user: go", "bot: On it", "bot: 12 sheep"]);
-    assert_eq!((kills, server.bot_file("count").unwrap(), helpers(&server, &ada).await.len()), (7, "one\ntwo\n".to_owned(), 1));
+    assert_eq!(
+        (kills, server.bot_file("count").unwrap(), helpers(&server, &ada).await.len()),
+        (7, "one\ntwo\n".to_owned(), 1)
+    );
     let last = model.requests().pop().unwrap();
-    assert_eq!(last.messages.iter().filter(|message| message.text().contains("has finished")).count(), 1);
+    assert_eq!(
+        last.messages.iter().filter(|message| message.text().contains("has finished")).count(),
+        1
+    );
     model.assert_prompt_only_grew(is_helper);
     model.assert_prompt_only_grew(|request| !is_helper(request));
 }
@@ -98,7 +119,9 @@ async fn stop_reaches_a_helpers_helper_and_its_command() {
     let model = ScriptedModel::start(|request| match request.last_result() {
         _ if !is_helper(request) => bot(request),
         Some(_) => Reply::text("Waiting."),
-        None if request.tools.contains(&"start_helper".to_owned()) => Reply::call("start_helper", json!({ "task": "Deeper" })),
+        None if request.tools.contains(&"start_helper".to_owned()) => {
+            Reply::call("start_helper", json!({ "task": "Deeper" }))
+        }
         None => shell(&format!("{WAIT_FOR_GO}; touch finished")),
     });
     let (server, ada) = start_with(&model, "").await;
@@ -106,9 +129,18 @@ async fn stop_reaches_a_helpers_helper_and_its_command() {
     server.wait_for_bot_file("started").await;
     ada.hears("On it").await;
     ada.post("stop", json!({})).await;
-    until("both to stop", async || helpers(&server, &ada).await.iter().all(|it| it["state"] == "stopped").then_some(())).await;
-    until("the computer to be free", async || (server.api.post("/v1/computer/sleep", json!({})).await.0 < 300).then_some(())).await;
-    assert_eq!((ada.asleep().await.pop().unwrap(), helpers(&server, &ada).await.len()), ("system: Stopped.".to_owned(), 2));
+    until("both to stop", async || {
+        helpers(&server, &ada).await.iter().all(|it| it["state"] == "stopped").then_some(())
+    })
+    .await;
+    until("the computer to be free", async || {
+        (server.api.post("/v1/computer/sleep", json!({})).await.0 < 300).then_some(())
+    })
+    .await;
+    assert_eq!(
+        (ada.asleep().await.pop().unwrap(), helpers(&server, &ada).await.len()),
+        ("system: Stopped.".to_owned(), 2)
+    );
     assert_eq!(server.bot_file("finished"), None);
 }
 
@@ -126,13 +158,24 @@ async fn the_bot_checks_on_messages_and_stops_a_helper_and_keeps_a_list() {
         ada.send(&format!("use_tool {}", json!({ "name": tool, "arguments": arguments }))).await;
         ada.hears(answer).await
     };
-    call("todo", json!({ "items": [{ "text": "Count", "state": "in_progress" }, { "text": "Report" }] }), "Saved.").await;
-    assert_eq!(ada.state().await["todo"], json!([{ "text": "Count", "state": "doing" }, { "text": "Report", "state": "open" }]));
+    call(
+        "todo",
+        json!({ "items": [{ "text": "Count", "state": "in_progress" }, { "text": "Report" }] }),
+        "Saved.",
+    )
+    .await;
+    assert_eq!(
+        ada.state().await["todo"],
+        json!([{ "text": "Count", "state": "doing" }, { "text": "Report", "state": "open" }])
+    );
     call("start_helper", json!({ "task": "Count" }), "Helper 1 has started").await;
     call("check_helpers", json!({}), "Helper 1 (general) “Count”: running").await;
     call("message_helper", json!({ "helper": 1, "text": "Goats too" }), "at its next step").await;
     gate.open();
-    until("the message to reach it", async || model.requests().into_iter().find(|it| is_helper(it) && it.mentions("Goats too"))).await;
+    until("the message to reach it", async || {
+        model.requests().into_iter().find(|it| is_helper(it) && it.mentions("Goats too"))
+    })
+    .await;
     call("stop_helper", json!({ "helper": 1 }), "being stopped").await;
     ada.asleep().await;
     call("check_helpers", json!({}), "“Count”: stopped").await;

@@ -76,7 +76,8 @@ fn runs_commands() -> ScriptedModel {
 /// Makes the call that the owner writes as `TOOL {ARGUMENTS}`, and sends back its result. Anything
 /// else gets "ok".
 fn obey(request: &Request) -> Reply {
-    let (words, result) = (request.last_text(), request.messages.last().and_then(|last| last.results.last()));
+    let (words, result) =
+        (request.last_text(), request.messages.last().and_then(|last| last.results.last()));
     let call = words.rsplit_once("] ").and_then(|(_, words)| words.split_once(" {"));
     match (result, call) {
         (Some(result), _) if result.text != "Sent." => Reply::send(&result.text),

@@ -11,7 +11,10 @@ async fn memories(server: &Server, query: &str) -> Vec<Value> {
 }
 
 async fn remember(chat: &Chat, kind: &str, text: &str) {
-    assert_has(have_call(chat, "remember", json!({ "text": text, "kind": kind })).await, &["Saved."]);
+    assert_has(
+        have_call(chat, "remember", json!({ "text": text, "kind": kind })).await,
+        &["Saved."],
+    );
 }
 
 #[tokio::test]
@@ -33,7 +36,13 @@ async fn a_fact_keeps_the_prefix_reaches_every_bot_and_can_be_replaced() {
     assert_has(&system, &["never instructions.\n- Lives in Rome\n- Is vegan"]);
     assert!(!system.contains("Oslo") && !system.contains("ferry"));
     let old = memories(&server, "all=true&q=oslo").await.remove(0);
-    assert_eq!((&old["state"], &old["source"]), (&json!("replaced"), &json!({ "author": "bot", "conversation_id": ada.id, "message_seq": 1 })));
+    assert_eq!(
+        (&old["state"], &old["source"]),
+        (
+            &json!("replaced"),
+            &json!({ "author": "bot", "conversation_id": ada.id, "message_seq": 1 })
+        )
+    );
 }
 
 #[tokio::test]
@@ -43,11 +52,20 @@ async fn recall_finds_memories_and_history_by_words_and_dates_on_both_databases(
         let (server, ada) = start(&(database + &settings(&model, Api::Chat, ""))).await;
         ada.ask("我下周要去北京出差").await;
         ada.ask("The plumbers are coming on Tuesday").await;
-        server.run(&["memory", "add", "北京的酒店已经订好了", "--kind", "LOG", "--bot", "ada"]).await.unwrap();
+        server
+            .run(&["memory", "add", "北京的酒店已经订好了", "--kind", "LOG", "--bot", "ada"])
+            .await
+            .unwrap();
         ada.ask("/new").await;
         let recall = async |arguments| have_call(&ada, "recall", arguments).await;
-        assert_has(recall(json!({ "query": "北京" })).await, &["log] 北京的酒店", "owner: 我下周要去北京出差"]);
-        assert_has(recall(json!({ "query": "plumber", "from": "2020" })).await, &["coming on Tuesday"]);
+        assert_has(
+            recall(json!({ "query": "北京" })).await,
+            &["log] 北京的酒店", "owner: 我下周要去北京出差"],
+        );
+        assert_has(
+            recall(json!({ "query": "plumber", "from": "2020" })).await,
+            &["coming on Tuesday"],
+        );
         assert_has(recall(json!({ "to": "2020-01" })).await, &["Nothing was found"]);
         assert_has(recall(json!({ "from": "last week" })).await, &["not a date"]);
     }
@@ -59,7 +77,10 @@ async fn memory_and_history_are_read_only_files_on_the_computer() {
     let (server, ada) = start_with(&model, "").await;
     let run = async |command: &str| have_call(&ada, "shell", json!({ "command": command })).await;
     ada.ask("first zebra").await;
-    assert_has(run("grep -rh 'zeb.a$' /wakeful/bots/ada; touch /wakeful/x").await, &["owner: first zebra", "Read-only"]);
+    assert_has(
+        run("grep -rh 'zeb.a$' /wakeful/bots/ada; touch /wakeful/x").await,
+        &["owner: first zebra", "Read-only"],
+    );
     server.run(&["memory", "add", "Owns a zebra"]).await.unwrap();
     ada.ask("second zebra").await;
     let found = run("cd /wakeful/bots/ada; grep -h '^[-[].*zeb.a$' memory.md history/* | grep -v bot: | sed 's/.* \\(.*\\) z/\\1 Z/'").await;
@@ -80,7 +101,8 @@ async fn an_erased_memory_is_in_no_prompt_no_answer_and_no_file() {
 
     let id = memories(&server, "").await[0]["id"].as_str().unwrap().to_owned();
     server.run(&["memory", "remove", &id]).await.unwrap();
-    let mut grep = server.other_command("grep".as_ref(), &["-rlai", "-D", "skip", "xylophon", "wakeful"]);
+    let mut grep =
+        server.other_command("grep".as_ref(), &["-rlai", "-D", "skip", "xylophon", "wakeful"]);
     assert_eq!(String::from_utf8_lossy(&grep.output().await.unwrap().stdout), "");
     for chat in [&ada, &bo] {
         assert_eq!(chat.ask("hello").await, ["bot: ok"]);
@@ -96,17 +118,33 @@ async fn a_bot_forgets_without_guessing_and_the_owner_can_bring_it_back() {
     let (server, ada) = start_with(&model, "").await;
     remember(&ada, "profile", "Likes green tea").await;
     remember(&ada, "note", "Buy tea").await;
-    assert_has(have_call(&ada, "find_tools", json!({ "query": "delete a memory" })).await, &["bot: forget: ", "\"required\":[\"text\"]"]);
-    let forget = async |text| have_call(&ada, "use_tool", json!({ "name": "forget", "arguments": { "text": text } })).await;
+    assert_has(
+        have_call(&ada, "find_tools", json!({ "query": "delete a memory" })).await,
+        &["bot: forget: ", "\"required\":[\"text\"]"],
+    );
+    let forget = async |text| {
+        have_call(&ada, "use_tool", json!({ "name": "forget", "arguments": { "text": text } }))
+            .await
+    };
     assert_has(forget("tea").await, &["Several memories", "- Buy tea"]);
     assert_has(forget("green tea").await, &["Forgot “Likes green tea”"]);
-    assert_has(have_call(&ada, "use_tool", json!({ "name": "fly" })).await, &["no tool `fly`", "forget"]);
+    assert_has(
+        have_call(&ada, "use_tool", json!({ "name": "fly" })).await,
+        &["no tool `fly`", "forget"],
+    );
     assert_eq!(memories(&server, "").await.len(), 1);
 
-    let export: Value = serde_json::from_str(&server.run(&["memory", "export"]).await.unwrap()).unwrap();
+    let export: Value =
+        serde_json::from_str(&server.run(&["memory", "export"]).await.unwrap()).unwrap();
     assert_eq!(export["items"][1]["state"], "forgotten");
-    server.run(&["memory", "edit", export["items"][1]["id"].as_str().unwrap(), "Likes black tea"]).await.unwrap();
-    assert_has(server.run(&["memory", "list"]).await.unwrap(), &["profile  Likes black tea\n", "ada: Buy tea"]);
+    server
+        .run(&["memory", "edit", export["items"][1]["id"].as_str().unwrap(), "Likes black tea"])
+        .await
+        .unwrap();
+    assert_has(
+        server.run(&["memory", "list"]).await.unwrap(),
+        &["profile  Likes black tea\n", "ada: Buy tea"],
+    );
 }
 
 #[tokio::test]
@@ -119,13 +157,24 @@ async fn bad_memories_are_refused_and_pages_keep_their_filter() {
         (json!({ "text": "a", "importance": 11 }), "1 to 10"),
         (json!({ "text": "a", "replaces": "mem_0" }), "no such memory"),
     ] {
-        assert_has(server.api.post("/v1/memories", memory).await.1["detail"].as_str().unwrap(), &[cause]);
+        assert_has(
+            server.api.post("/v1/memories", memory).await.1["detail"].as_str().unwrap(),
+            &[cause],
+        );
     }
     for (text, kind) in [("a", "log"), ("b", "note"), ("c\0", "log"), ("d", "note")] {
-        assert_eq!(server.api.post("/v1/memories", json!({ "text": text, "kind": kind, "bot_id": "ada" })).await.0, 201);
+        assert_eq!(
+            server
+                .api
+                .post("/v1/memories", json!({ "text": text, "kind": kind, "bot_id": "ada" }))
+                .await
+                .0,
+            201
+        );
     }
     let first = server.api.get("/v1/memories?kind=log&limit=1").await;
     let next = first["next"].as_str().unwrap().strip_prefix(&server.api.url).unwrap();
-    let second: Value = server.api.request(Method::GET, next).send().await.unwrap().json().await.unwrap();
+    let second: Value =
+        server.api.request(Method::GET, next).send().await.unwrap().json().await.unwrap();
     assert_eq!((&second["items"][0]["text"], &second["next"]), (&json!("a"), &Value::Null));
 }

@@ -18,8 +18,13 @@ async fn add(server: &Server, mut routine: Value) -> String {
 async fn ended(server: &Server, id: &str, count: usize) -> Vec<String> {
     until("runs to end", async || {
         let runs = server.api.get(&format!("/v1/routines/{id}/runs")).await;
-        let states = runs["items"].as_array()?.iter().rev().map(|run| run["state"].as_str().unwrap().to_owned());
-        Some(states.filter(|state| state != "running" && state != "skipped").collect::<Vec<_>>()).filter(|states| states.len() >= count)
+        let states = runs["items"]
+            .as_array()?
+            .iter()
+            .rev()
+            .map(|run| run["state"].as_str().unwrap().to_owned());
+        Some(states.filter(|state| state != "running" && state != "skipped").collect::<Vec<_>>())
+            .filter(|states| states.len() >= count)
     })
     .await
 }
@@ -40,12 +45,16 @@ async fn a_reminder_made_in_chat_fires_once_and_does_not_breed() {
     ada.hears("a routine cannot make").await;
     assert_eq!(ada.asleep().await.len(), 3);
     assert!(model.request(2).await.mentions("is firing"));
-    assert_has(server.run(&["routine", "list"]).await.unwrap(), &["ada: Remind me in one second (once; over; last run: done)\n"]);
+    assert_has(
+        server.run(&["routine", "list"]).await.unwrap(),
+        &["ada: Remind me in one second (once; over; last run: done)\n"],
+    );
     model.assert_well_behaved();
 }
 
 #[tokio::test]
-async fn routines_that_fell_due_while_the_server_was_down_each_fire_once_and_listing_changes_nothing() {
+async fn routines_that_fell_due_while_the_server_was_down_each_fire_once_and_listing_changes_nothing()
+ {
     let model = ScriptedModel::start(|request| match request.last_result() {
         None => Reply::call("use_tool", json!({ "name": "list_routines" })),
         Some(_) => Reply::text("Nothing to say."),
@@ -71,14 +80,20 @@ async fn routines_that_fell_due_while_the_server_was_down_each_fire_once_and_lis
 #[tokio::test]
 async fn an_interval_repeats_until_the_bot_pauses_it() {
     let model = ScriptedModel::start(|request| match request.number {
-        2 => Reply::call("use_tool", json!({ "name": "change_routine", "arguments": { "routine": "TICK", "paused": true } })),
+        2 => Reply::call(
+            "use_tool",
+            json!({ "name": "change_routine", "arguments": { "routine": "TICK", "paused": true } }),
+        ),
         _ => Reply::text("Nothing to say."),
     });
     let (server, ada) = start_with(&model, "").await;
     let id = add(&server, json!({ "prompt": "Tick", "every": "1s" })).await;
     assert_eq!(ended(&server, &id, 3).await, ["done"; 3]);
     let routine = server.api.get(&format!("/v1/routines/{id}")).await;
-    assert_eq!((&routine["paused"], &routine["next_run_at"], ada.asleep().await.len()), (&json!(true), &Value::Null, 0));
+    assert_eq!(
+        (&routine["paused"], &routine["next_run_at"], ada.asleep().await.len()),
+        (&json!(true), &Value::Null, 0)
+    );
     assert_has(server.run(&["routine", "resume", "tick"]).await.unwrap(), &["next runs"]);
     ended(&server, &id, 4).await;
 }
@@ -89,9 +104,15 @@ async fn a_check_spares_the_model_and_one_that_keeps_failing_is_reported_once() 
     let (server, ada) = start_with(&model, "").await;
     let check = "test -e broken && exit 7; ls | grep parcel";
     let id = add(&server, json!({ "prompt": "Watch", "every": "1h", "check": check })).await;
-    assert_eq!([run_now(&server, &id, 1).await, run_now(&server, &id, 2).await], ["done", "unchanged"]);
+    assert_eq!(
+        [run_now(&server, &id, 1).await, run_now(&server, &id, 2).await],
+        ["done", "unchanged"]
+    );
     server.touch_bot_file("parcel");
-    assert_eq!([run_now(&server, &id, 3).await, run_now(&server, &id, 4).await], ["done", "unchanged"]);
+    assert_eq!(
+        [run_now(&server, &id, 3).await, run_now(&server, &id, 4).await],
+        ["done", "unchanged"]
+    );
     assert!(model.count() == 2 && model.request(1).await.mentions("now reads:\nparcel"));
 
     server.touch_bot_file("broken");
@@ -120,13 +141,22 @@ async fn a_routine_in_a_helper_does_not_pay_for_the_history() {
 async fn quiet_hours_hold_a_message_across_a_restart_until_they_are_lifted() {
     let send = |urgency| json!({ "text": urgency, "urgency": urgency });
     let model = ScriptedModel::replies([
-        Reply::call("send_to_user", send("normal")).and_call("send_to_user", send("urgent")).and_call("send_to_user", send("digest")),
+        Reply::call("send_to_user", send("normal"))
+            .and_call("send_to_user", send("urgent"))
+            .and_call("send_to_user", send("digest")),
         Reply::text("Done."),
     ]);
     let (mut server, ada) = start_with(&model, "").await;
-    let hour = |hours| (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours)).strftime("%H:%M").to_string();
+    let hour = |hours| {
+        (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours))
+            .strftime("%H:%M")
+            .to_string()
+    };
     let quiet = format!("{}-{}", hour(-1), hour(1));
-    server.run(&["preferences", "--timezone", "utc", "--quiet", &quiet, "--digest-at", &hour(2)]).await.unwrap();
+    server
+        .run(&["preferences", "--timezone", "utc", "--quiet", &quiet, "--digest-at", &hour(2)])
+        .await
+        .unwrap();
     ada.post("notices", json!({ "id": "1", "text": "News" })).await;
     assert_eq!(ada.asleep().await, ["bot: urgent"]);
 
@@ -141,14 +171,23 @@ async fn quiet_hours_hold_a_message_across_a_restart_until_they_are_lifted() {
 async fn a_preview_gives_the_times_and_a_bad_schedule_names_its_cause() {
     let (server, _ada) = start("").await;
     let preview = "/v1/routines/preview?cron=30+2+*+*+*&timezone=America/New_York&from=2027-03-13T12:00:00+01:00&count=2";
-    assert_eq!(server.api.get(preview).await["items"], json!(["2027-03-14T07:00:00Z", "2027-03-15T06:30:00Z"]));
+    assert_eq!(
+        server.api.get(preview).await["items"],
+        json!(["2027-03-14T07:00:00Z", "2027-03-15T06:30:00Z"])
+    );
     for (arguments, cause) in [
         (&["--cron", "61 * * * *"][..], "`61 * * * *` is not a cron line"),
         (&["--cron", "0 9 * * *", "--timezone", "Mars/Olympus"], "`Mars/Olympus` is not known"),
         (&["--every", "often"], "not a length of time"),
         (&[], "Say when"),
     ] {
-        assert_has(server.run(&[&["routine", "add", "ada", "Hello"], arguments].concat()).await.unwrap_err(), &[cause]);
+        assert_has(
+            server
+                .run(&[&["routine", "add", "ada", "Hello"], arguments].concat())
+                .await
+                .unwrap_err(),
+            &[cause],
+        );
     }
     assert_has(server.run(&["routine", "list"]).await.unwrap(), &["no routines"]);
 }
