@@ -35,13 +35,20 @@ async fn main() {
         let scripts = std::io::stdin().lines().map_while(Result::ok).flat_map(|line| parse(&line));
         scripts.for_each(|reply| _ = queue.send(reply));
     });
-    let mut model =
-        ScriptedModel::start(move |request| queued.try_recv().unwrap_or_else(|_| answer(request)));
+    let mut model = ScriptedModel::start(move |request| match is_warming(request) {
+        true => Reply::text("."),
+        false => queued.try_recv().unwrap_or_else(|_| answer(request)),
+    });
     if let Some(key) = std::env::args().skip_while(|argument| argument != "--key").nth(1) {
         model = model.with_key(&key);
     }
     println!("{}", model.base_url());
     std::future::pending::<()>().await;
+}
+
+/// Typing warms the cache with a request whose reply is thrown away, so it must use up no script.
+fn is_warming(request: &Request) -> bool {
+    ["max_tokens", "max_completion_tokens"].iter().any(|limit| request.body[limit] == 16)
 }
 
 fn answer(request: &Request) -> Reply {

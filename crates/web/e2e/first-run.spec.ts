@@ -19,6 +19,19 @@ test("a model that was found proves itself, and the first bot introduces itself"
   await expect(page.getByRole("main").getByText(GREETING).first()).toBeVisible();
 });
 
+test.describe("in Auckland", () => {
+  test.use({ timezoneId: "Pacific/Auckland" });
+
+  test("a morning briefing is offered, in the browser's time zone", async ({ page, server }) => {
+    await server.open(page);
+    await page.getByRole("switch", { name: "Send me a morning briefing" }).check();
+    await page.getByRole("button", { name: "Meet your first bot" }).click();
+    await expect
+      .poll(() => server.request("GET", "/v1/routines"))
+      .toMatchObject({ items: [{ name: "Morning briefing", timezone: "Pacific/Auckland" }] });
+  });
+});
+
 test("a model that does not answer is explained, and no bot is offered", async ({
   page,
   server,

@@ -68,3 +68,18 @@ export async function expectAccessible(page: Page) {
   }
   await page.emulateMedia({ reducedMotion: null });
 }
+
+/** Words that would show as bold, and throw, if a page took them for HTML. */
+export const MARKUP = '<b>bold</b><img src="/none" onerror="throw 1">';
+
+/** Checks the page as it is now on a phone, where nothing may stick out, and on a desktop. */
+export async function expectUsable(page: Page) {
+  await page.setViewportSize(PHONE);
+  const overflowing = () =>
+    [...document.querySelectorAll(".page-body, .dialog-body, .chat-foot")]
+      .filter((part) => part.scrollWidth > part.clientWidth)
+      .map((part) => part.className);
+  await expect.poll(() => page.evaluate(overflowing)).toEqual([]);
+  await page.setViewportSize(DESKTOP);
+  await expectAccessible(page);
+}

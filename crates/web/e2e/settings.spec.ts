@@ -18,21 +18,30 @@ test("the model can be tested, and a chosen theme outlasts a reload", async ({ p
   await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");
 });
 
-test("quiet hours are kept across a restart", async ({ page, server }) => {
+test("the time zone, the digest and quiet hours are kept across a restart", async ({
+  page,
+  server,
+}) => {
   await page.getByRole("switch", { name: "Quiet hours" }).click();
   await page.getByLabel("From", { exact: true }).fill("23:30");
   await page.getByLabel("Until").fill("06:15");
-  await page.getByLabel("Time zone").selectOption("Asia/Tokyo");
   await page.getByRole("button", { name: "Save hours" }).click();
   await expect(page.getByText("Saved.")).toBeVisible();
+  await page.getByLabel("Time zone").selectOption("Asia/Tokyo");
+  await page.getByLabel("Daily digest at").fill("18:45");
+  await page.getByRole("button", { name: "Save times" }).click();
+  await expect(page.getByText("Saved.")).toHaveCount(2);
   await expectAccessible(page);
 
   await server.restart();
   expect(await server.request("GET", "/v1/preferences")).toMatchObject({
+    timezone: "Asia/Tokyo",
+    digest_at: "18:45",
     quiet_hours: { enabled: true, from: "23:30", to: "06:15", timezone: "Asia/Tokyo" },
   });
   await page.reload();
   await expect(page.getByLabel("Until")).toHaveValue("06:15");
+  await expect(page.getByLabel("Time zone")).toHaveValue("Asia/Tokyo");
 });
 
 test("a link signs in another device, and either can be signed out", async ({ page, browser }) => {

@@ -41,6 +41,7 @@ pub async fn show(
         last_seq: found.message_seq,
         read_seq: found.read_seq,
         open_cards: found.open_cards,
+        revision: app.store.revision(&user).await?.erased,
     }))
 }
 

@@ -18,6 +18,8 @@ const previews = signal<Preview>();
 /** Tells of a conversation's id, or of none to reload everything. Returns a function that stops it. */
 export const onChanged = changed.listen;
 export const onPreview = previews.listen;
+/** For a change that the server sends no event about. */
+export const reloadAll = () => changed.tell(undefined);
 
 let source: EventSource | undefined;
 let timer: number | undefined;

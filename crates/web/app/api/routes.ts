@@ -1,7 +1,13 @@
 // Every request that the app makes. Each throws an `ApiError` if it fails.
 
+import type { operations } from "../../openapi";
 import { answer, client, download, items, type Transfer, upload } from "./client";
 import type * as Api from "./shapes";
+
+type QueryOf<Name extends keyof operations> = operations[Name]["parameters"]["query"];
+
+/** The most that the server puts on a page. */
+const WHOLE_PAGE = 1000;
 
 const at = (id: string) => ({ params: { path: { id } } });
 const asking = <Query>(id: string, query: Query) => ({ params: { path: { id }, query } });
@@ -9,6 +15,7 @@ const query = (values: Record<string, string>) => new URLSearchParams(values);
 
 export const fileUrl = (id: string) => `/v1/files/${encodeURIComponent(id)}`;
 export const computerFileUrl = (path: string) => `/v1/computer/file?${query({ path })}`;
+export const MEMORIES_URL = "/v1/memories/export";
 
 export const api = {
   bots: () => items(client.GET("/v1/bots")),
@@ -23,6 +30,8 @@ export const api = {
   conversation: (id: string) => answer(client.GET("/v1/conversations/{id}", at(id))),
   messages: (id: string, range: { after?: number; limit?: number }) =>
     answer(client.GET("/v1/conversations/{id}/messages", asking(id, range))),
+  message: async (id: string, seq: number): Promise<Api.Message | undefined> =>
+    (await api.messages(id, { after: seq - 1, limit: 1 })).items[0],
   send: (id: string, body: Api.NewMessage) =>
     answer(client.POST("/v1/conversations/{id}/messages", { ...at(id), body })),
   react: (id: string, body: { id: string; seq: number; emoji: string }) =>
@@ -38,6 +47,29 @@ export const api = {
     items(client.GET("/v1/conversations/{id}/turns", asking(id, range))),
   timeline: (id: string, turn: number) =>
     answer(client.GET("/v1/conversations/{id}/turns/{turn}", { params: { path: { id, turn } } })),
+  typing: (id: string) => answer(client.POST("/v1/conversations/{id}/typing", at(id))),
+  context: (id: string) => answer(client.GET("/v1/conversations/{id}/context", at(id))),
+  helpers: (id: string, limit: number) =>
+    items(client.GET("/v1/conversations/{id}/helpers", asking(id, { limit }))),
+
+  memories: (query: QueryOf<"list_memories">) =>
+    items(client.GET("/v1/memories", { params: { query } })),
+  addMemory: (body: Api.NewMemory) => answer(client.POST("/v1/memories", { body })),
+  changeMemory: (id: string, body: Api.MemoryChange) =>
+    answer(client.PATCH("/v1/memories/{id}", { ...at(id), body })),
+  eraseMemory: (id: string, source: boolean) =>
+    answer(client.DELETE("/v1/memories/{id}", asking(id, { source }))),
+
+  routines: (bot_id: string) =>
+    items(client.GET("/v1/routines", { params: { query: { bot_id, limit: WHOLE_PAGE } } })),
+  addRoutine: (body: Api.RoutineDraft) => answer(client.POST("/v1/routines", { body })),
+  changeRoutine: (id: string, body: Api.RoutineDraft) =>
+    answer(client.PATCH("/v1/routines/{id}", { ...at(id), body })),
+  removeRoutine: (id: string) => answer(client.DELETE("/v1/routines/{id}", at(id))),
+  runRoutine: (id: string) => answer(client.POST("/v1/routines/{id}/runs", at(id))),
+  runs: (id: string) => items(client.GET("/v1/routines/{id}/runs", at(id))),
+  runTimes: (query: QueryOf<"preview_routine">) =>
+    items(client.GET("/v1/routines/preview", { params: { query } })),
 
   usage: (days: number) => answer(client.GET("/v1/usage", { params: { query: { days } } })),
   awake: (hours: number) => items(client.GET("/v1/awake", { params: { query: { hours } } })),

@@ -3,7 +3,8 @@
 import { lazy, Suspense, useEffect, useMemo, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { api, type Bot, explain, refreshBots, useConnection } from "../api";
-import { Avatar, BackButton, Button, href, Icon, IconButton, Notice } from "../ui";
+import { PanelLinks } from "../panels/PanelLinks";
+import { Avatar, BackButton, Button, counted, href, Icon, IconButton, Notice } from "../ui";
 import type { Actions } from "./actions";
 import { Composer, hasKeyboard } from "./Composer";
 import { isBlank, useDraft } from "./draft";
@@ -11,8 +12,10 @@ import { admit, useDrop } from "./files";
 import { gist } from "./lex";
 import { MessageList } from "./MessageList";
 import { discard, post } from "./outbox";
+import { Progress } from "./Progress";
 import Search from "./Search";
 import { useThread } from "./useThread";
+import { useTyping } from "./useTyping";
 import "./Chat.css";
 
 const Timeline = lazy(() => import("../timeline/Timeline"));
@@ -20,14 +23,21 @@ const Timeline = lazy(() => import("../timeline/Timeline"));
 /** How many messages back a reply's turn is looked for. */
 const TURN_REACH = 500;
 
-export function Chat({ bot }: { bot: Bot }) {
-  return <OneChat key={bot.id} bot={bot} />;
+interface Props {
+  bot: Bot;
+  /** The message to open at. */
+  seq?: number;
 }
 
-function OneChat({ bot }: { bot: Bot }) {
+export function Chat(props: Props) {
+  return <OneChat key={props.bot.id} {...props} />;
+}
+
+function OneChat({ bot, seq }: Props) {
   const { conversation_id: conversationId, name, archived } = bot;
   const { thread, view, unsent } = useThread(conversationId);
   const { draft, change, handOver } = useDraft(bot.id);
+  const onType = useTyping(conversationId);
   const box = useRef<HTMLTextAreaElement>(null);
   const [searching, setSearching] = useState(false);
   const [turnId, setTurnId] = useState<number>();
@@ -39,6 +49,26 @@ function OneChat({ bot }: { bot: Bot }) {
   useEffect(() => {
     if (hasKeyboard()) box.current?.focus();
   }, []);
+
+  const exists = seq !== undefined && seq <= (view.conversation?.last_seq ?? 0);
+  useEffect(() => {
+    if (exists) thread.jump(seq);
+  }, [thread, seq, exists]);
+
+  // A draft's quote is a copy, from which words may since have been erased.
+  const quoted = draft.replyTo?.seq;
+  const revision = view.conversation?.revision;
+  useEffect(() => {
+    if (!quoted || !revision) return;
+    const renew = (text = "") =>
+      change(({ replyTo }) =>
+        replyTo?.seq === quoted ? { replyTo: { ...replyTo, text: gist(text) } } : {},
+      );
+    api.message(conversationId, quoted).then(
+      (message) => renew(message?.text),
+      () => renew(),
+    );
+  }, [conversationId, quoted, revision, change]);
 
   const actions = useMemo<Actions>(
     () => ({
@@ -101,11 +131,19 @@ function OneChat({ bot }: { bot: Bot }) {
           <h1 className="truncate">{name}</h1>
           <p className="truncate">{archived ? "Archived" : describe(state)}</p>
         </div>
+        <PanelLinks botId={bot.id} />
+        <IconButton
+          icon="panels"
+          label="Memory, routines and more"
+          className="to-panels"
+          href={href.panel(bot.id, "memory")}
+        />
         <IconButton icon="search" label="Search this chat" onClick={() => setSearching(true)} />
         <IconButton icon="edit" label={`Edit ${name}`} href={href.edit(bot.id)} />
       </header>
       <MessageList bot={bot} thread={thread} view={view} unsent={unsent} actions={actions} />
       <div className="chat-foot">
+        {view.conversation && <Progress bot={bot} conversation={view.conversation} />}
         {view.problem && (online || !view.conversation) && (
           <Notice tone="warning">The messages could not be loaded. {view.problem}</Notice>
         )}
@@ -128,6 +166,7 @@ function OneChat({ bot }: { bot: Bot }) {
             change={change}
             nameOf={actions.nameOf}
             onAttach={attach}
+            onType={onType}
             onSend={send}
             onStop={state.status === "working" || state.background > 0 ? stop : undefined}
           />
@@ -164,10 +203,9 @@ function OneChat({ bot }: { bot: Bot }) {
   );
 }
 
-function describe({ status, background }: Pick<Bot, "status" | "background">) {
-  const doing = { working: "Working…", waiting: "Waiting for your answer", asleep: "Asleep" }[
-    status
-  ];
+function describe({ status, in_turn, background }: Pick<Bot, "status" | "in_turn" | "background">) {
+  const working = in_turn ? "Working…" : "Waiting for its helpers";
+  const doing = { working, waiting: "Waiting for your answer", asleep: "Asleep" }[status];
   if (background === 0) return doing;
-  return `${doing} · ${background} ${background === 1 ? "command" : "commands"} in the background`;
+  return `${doing} · ${counted(background, "command")} in the background`;
 }

@@ -18,6 +18,7 @@ import "./Composer.css";
 const COMMANDS = [
   ["/stop", "End all of its work"],
   ["/new", "Start a fresh context"],
+  ["/compact", "Summarize this context"],
   ["/model", "Show or change the model"],
   ["/status", "Say what it is doing"],
   ["/help", "List the commands"],
@@ -32,12 +33,14 @@ interface Props {
   change(how: (draft: Draft) => Partial<Draft>): void;
   nameOf: Actions["nameOf"];
   onAttach(files: File[]): void;
+  onType(text: string): void;
   onSend(): void;
   /** Given while there is something to stop. */
   onStop?: () => void;
 }
 
-export function Composer({ box, draft, change, nameOf, onAttach, onSend, onStop }: Props) {
+export function Composer(props: Props) {
+  const { box, draft, change, nameOf, onAttach, onType, onSend, onStop } = props;
   const picker = useRef<HTMLInputElement>(null);
   const hintsId = useId();
   const [place, setPlace] = useState(0);
@@ -138,6 +141,7 @@ export function Composer({ box, draft, change, nameOf, onAttach, onSend, onStop 
           onChange={({ target }) => {
             setPlace(0);
             change(() => ({ text: target.value }));
+            onType(target.value);
           }}
           onKeyDown={onKeyDown}
           onPaste={(event) => {

@@ -86,6 +86,7 @@ export const MessageList = memo(function MessageList({
           .slice(-3)
           .map((message) => (
             <p key={message.seq}>
+              {message.urgent && "Urgent. "}
               {`${actions.nameOf(message.role)}${isReaction(message) ? " reacted" : ":"} ${gist(message.text, 600)}`}
             </p>
           ))}
@@ -98,7 +99,8 @@ function rows(view: View, unsent: Unsent[], actions: Actions) {
   const shown = view.messages.filter((message) => !isReaction(message));
   const lines = view.turns.filter(
     (turn) =>
-      turn.calls > 0 && (!hasNewer(view) || turn.after_seq <= (view.messages.at(-1)?.seq ?? 0)),
+      (turn.calls > 0 || turn.cache_misses > 0) &&
+      (!hasNewer(view) || turn.after_seq <= (view.messages.at(-1)?.seq ?? 0)),
   );
   const onItsWay = unsent.filter((letter) => !letter.refusal);
   const drawn: ReactNode[] = [];
@@ -149,7 +151,7 @@ const day = (message: Message) => new Date(message.at).toDateString();
 
 /** The reply so far, shaped like the message that it will be, or else dots while the bot works. */
 function Coming({ view, name }: { view: View; name: string }) {
-  if (!view.preview && view.conversation?.status !== "working") return null;
+  if (!view.preview && !view.conversation?.in_turn) return null;
   return (
     <div className="message message-bot message-coming">
       <div className="message-body">

@@ -3,7 +3,7 @@
 
 import { memo, useState } from "react";
 import type { Message, Quote } from "../api";
-import { formatDateTime, formatTime, IconButton } from "../ui";
+import { formatDateTime, formatTime, Icon, IconButton } from "../ui";
 import { Attachments } from "./Attachments";
 import type { Actions } from "./actions";
 import { Card } from "./Card";
@@ -57,6 +57,12 @@ export const MessageRow = memo(function MessageRow({
     >
       <div className="message-body">
         <div className={card ? "bubble bubble-card" : "bubble"}>
+          {message.urgent && (
+            <p className="message-urgent">
+              <Icon name="bell" size={14} />
+              Urgent
+            </p>
+          )}
           {message.reply_to && <Quoted quote={message.reply_to} actions={actions} />}
           {card ? (
             <Card

@@ -1,7 +1,7 @@
-// A turn's tool calls, folded into one line that opens its timeline.
+// A turn's tool calls and cache misses, folded into one line that opens its timeline.
 
-import type { Turn } from "../api";
-import { formatDuration, Icon } from "../ui";
+import type { CallSummary, Turn } from "../api";
+import { counted, formatDuration, Icon } from "../ui";
 
 const DOING: Record<string, string> = {
   shell: "Running",
@@ -30,25 +30,29 @@ export function QuietLine({ turn, onOpen }: { turn: Turn; onOpen(id: number): vo
       title="Show the steps"
       onClick={() => onOpen(turn.id)}
     >
-      {turn.ended_at ? <Icon name="terminal" size={15} /> : <span className="spinner-ring" />}
-      <span className="truncate">
-        {call ? (
-          <>
-            {DOING[call.tool] ?? `Using ${call.tool}`} {call.summary && <code>{call.summary}</code>}
-            …
-          </>
-        ) : (
-          summary(turn)
-        )}
-      </span>
+      {turn.ended_at ? (
+        <Icon name={turn.calls > 0 ? "terminal" : "info"} size={15} />
+      ) : (
+        <span className="spinner-ring" />
+      )}
+      <span className="truncate">{call ? <Doing call={call} /> : summary(turn)}</span>
       <Icon name="chevron-right" size={14} />
     </button>
   );
 }
 
-function summary({ calls, started_at, ended_at, exit }: Turn) {
+export function Doing({ call }: { call: CallSummary }) {
+  return (
+    <>
+      {DOING[call.tool] ?? `Using ${call.tool}`} {call.summary && <code>{call.summary}</code>}…
+    </>
+  );
+}
+
+function summary({ calls, cache_misses, started_at, ended_at, exit }: Turn) {
   const took = ended_at && formatDuration(Date.parse(ended_at) - Date.parse(started_at));
-  return [calls === 1 ? "1 step" : `${calls} steps`, took, exit && ENDINGS[exit]]
+  const missed = cache_misses > 0 && "cache missed";
+  return [calls > 0 && counted(calls, "step"), took, exit && ENDINGS[exit], missed]
     .filter(Boolean)
     .join(" · ");
 }

@@ -3,12 +3,12 @@
 import { useEffect, useRef, useState } from "react";
 import { api, type Message, useResource } from "../api";
 import { Empty, formatDateTime, Input, Notice, Sheet, Spinner } from "../ui";
+import { useSettled } from "../ui/useSettled";
 import type { Actions } from "./actions";
 import { unmarked } from "./lex";
 import "./Search.css";
 
 const MOST_RESULTS = 50;
-const PAUSE_MS = 200;
 
 interface Props {
   conversationId: string;
@@ -20,15 +20,13 @@ interface Props {
 export default function Search({ conversationId, nameOf, onPick, onClose }: Props) {
   const input = useRef<HTMLInputElement>(null);
   const [typed, setTyped] = useState("");
-  const [query, setQuery] = useState("");
-  const { data, error } = useResource(query, async () =>
-    query ? api.search(conversationId, query, MOST_RESULTS) : [],
+  const query = useSettled(typed.trim());
+  const { data, error } = useResource(
+    query,
+    async () => (query ? api.search(conversationId, query, MOST_RESULTS) : []),
+    conversationId,
   );
   useEffect(() => input.current?.focus(), []);
-  useEffect(() => {
-    const timer = setTimeout(() => setQuery(typed.trim()), PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
 
   return (
     <Sheet title="Search this chat" onClose={onClose}>

@@ -12,7 +12,8 @@ export interface Draft {
 
 const EMPTY: Draft = { text: "", files: [] };
 const keptFiles = shelf<File[]>("draft-files");
-const keyOf = (botId: string) => `wakeful.draft.${botId}`;
+const KEY = "wakeful.draft.";
+const keyOf = (botId: string) => KEY + botId;
 
 export const isBlank = (draft: Draft) => !draft.text.trim() && draft.files.length === 0;
 
@@ -61,6 +62,15 @@ export function useDraft(botId: string) {
   }, [botId, show]);
 
   return { draft, change, handOver };
+}
+
+/** Takes the quoted words out of every stored draft. A chat fetches them again when it opens. */
+export function dropQuotes() {
+  for (const key of Object.keys(localStorage).filter((key) => key.startsWith(KEY))) {
+    const botId = key.slice(KEY.length);
+    const draft = read(botId);
+    if (draft.replyTo) write(botId, { ...draft, replyTo: { ...draft.replyTo, text: "" } }, draft);
+  }
 }
 
 function read(botId: string): Draft {

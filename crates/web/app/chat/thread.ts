@@ -100,7 +100,8 @@ export class Thread {
     const conversation = await api.conversation(this.#id);
     const seen = this.view.conversation?.last_seq;
     const latest = conversation.last_seq;
-    if (seen === undefined || latest < seen || latest - seen > MOST_NEWS) {
+    const isErased = conversation.revision !== this.view.conversation?.revision;
+    if (seen === undefined || isErased || latest < seen || latest - seen > MOST_NEWS) {
       return this.#reload(conversation);
     }
     const live = this.view.turns.find((turn) => !turn.ended_at);
@@ -118,7 +119,7 @@ export class Thread {
     // Other changes come between a reply's first word and its message, and must not blank it.
     const isInterrupted = live !== undefined && turns.at(-1)?.id !== live.id;
     const movedOn = isInterrupted || news.some((message) => message.role === "bot");
-    const stale = previews === this.#previews && (movedOn || conversation.status !== "working");
+    const stale = previews === this.#previews && (movedOn || !conversation.in_turn);
     const { preview, firstUnread } = this.view;
     const missed = document.hidden && conversation.read_seq >= seen;
     this.#show(messages, turns, {
@@ -139,6 +140,7 @@ export class Thread {
       : this.#load(latest - Math.max(PAGE, unreadSpan(conversation)), latest, latest));
     this.#show(page.messages, page.turns, {
       conversation,
+      news: [],
       preview: "",
       firstUnread: unreadIn(page.messages, conversation),
       target: stay ? this.view.target : { to: "unread" },

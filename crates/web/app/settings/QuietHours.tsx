@@ -1,21 +1,18 @@
-// The hours in which no device is notified.
+// The hours in which only urgent messages come unasked.
 
 import { useState } from "react";
-import { api, type Preferences } from "../api";
-import { Button, Field, Input, Notice, Select, Switch } from "../ui";
+import { api, HERE, type Preferences } from "../api";
+import { Button, Field, Input, Notice, Switch } from "../ui";
 import { Row, Stack } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 
 type Hours = Preferences["quiet_hours"];
-
-const HERE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export function QuietHours({ saved, onSaved }: { saved: Hours; onSaved: () => Promise<void> }) {
   const [typed, setTyped] = useState<Partial<Hours>>();
   const [confirmed, setConfirmed] = useState(false);
   const { busy, error, run } = useAction();
   const hours = { ...saved, ...typed };
-  const zones = new Set([HERE, saved.timezone, "UTC", ...Intl.supportedValuesOf("timeZone")]);
   const edit = (change: Partial<Hours>) => setTyped({ ...typed, ...change });
 
   async function save(quiet_hours: Hours) {
@@ -33,7 +30,7 @@ export function QuietHours({ saved, onSaved }: { saved: Hours; onSaved: () => Pr
     <Stack onSubmit={() => run(submit)}>
       <Switch
         label="Quiet hours"
-        hint="Bots keep working, and notifications wait until the hours end."
+        hint="Bots keep working, but what they send unasked is held until the hours end. Urgent messages and answers to you still come."
         checked={saved.enabled}
         onChange={(enabled) => run(() => save({ ...saved, enabled }))}
       />
@@ -57,16 +54,7 @@ export function QuietHours({ saved, onSaved }: { saved: Hours; onSaved: () => Pr
               />
             </Field>
           </Row>
-          <Field label="Time zone" hint={hours.timezone !== HERE && `This device is in ${HERE}.`}>
-            <Select
-              value={hours.timezone}
-              onChange={(event) => edit({ timezone: event.target.value })}
-            >
-              {[...zones].map((zone) => (
-                <option key={zone}>{zone}</option>
-              ))}
-            </Select>
-          </Field>
+          {saved.timezone !== HERE && <p className="field-hint">In {saved.timezone} time.</p>}
           <Row>
             <Button type="submit" busy={busy}>
               Save hours

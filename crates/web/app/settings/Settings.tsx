@@ -1,7 +1,7 @@
-// The model, the look, notifications and the devices that are signed in.
+// The model, the look, times, notifications and the devices that are signed in.
 
 import { useState } from "react";
-import { api, useResource } from "../api";
+import { api, loadPreferences, useResource } from "../api";
 import { MainModel } from "../setup/MainModel";
 import { getTheme, Page, setTheme, type Theme } from "../ui";
 import { Choices } from "../ui/Choices";
@@ -10,17 +10,23 @@ import { Section } from "../ui/Section";
 import { Devices } from "./Devices";
 import { Notifications } from "./Notifications";
 import { QuietHours } from "./QuietHours";
+import { Time } from "./Time";
 import "./Settings.css";
 
 export default function Settings() {
   const devices = useResource("devices", api.devices);
-  const preferences = useResource("preferences", api.preferences);
+  const preferences = useResource("preferences", loadPreferences);
   return (
     <Page title="Settings">
       <Section title="Model">
         <MainModel />
       </Section>
       <Section title="Theme" actions={<ThemeChoice />} />
+      <Section title="Time">
+        <Loaded from={preferences}>
+          {(saved) => <Time saved={saved} onSaved={preferences.reload} />}
+        </Loaded>
+      </Section>
       <Section title="Notifications">
         <Notifications devices={devices} />
         <Loaded from={preferences}>

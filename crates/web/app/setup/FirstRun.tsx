@@ -1,7 +1,8 @@
 // The first screen: a model that is proven to work, and then a first bot.
 
-import { api, type Bot } from "../api";
-import { Button, Notice } from "../ui";
+import { useState } from "react";
+import { api, type Bot, loadPreferences } from "../api";
+import { Button, Notice, Switch } from "../ui";
 import { Section } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 import { MainModel } from "./MainModel";
@@ -9,11 +10,14 @@ import "./FirstRun.css";
 
 export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {
   const { busy, error, run } = useAction();
+  const [briefing, setBriefing] = useState(false);
 
   async function start() {
-    const [template] = await api.templates();
+    // The bot and its briefing need the time zone, which loading the preferences settles.
+    const [[template]] = await Promise.all([api.templates(), loadPreferences()]);
     const { name = "Assistant", avatar, instructions } = template ?? {};
     const bot = await api.addBot({ name, avatar, instructions, introduce: true });
+    if (briefing) await api.addRoutine({ bot_id: bot.id, briefing });
     onDone(bot);
   }
 
@@ -32,6 +36,12 @@ export default function FirstRun({ onDone }: { onDone: (bot: Bot) => void }) {
           <MainModel
             next={
               <>
+                <Switch
+                  label="Send me a morning briefing"
+                  hint="What is due and what is new, each morning. Change it under Routines."
+                  checked={briefing}
+                  onChange={setBriefing}
+                />
                 {error && <Notice tone="danger">{error}</Notice>}
                 <Button variant="primary" busy={busy} onClick={() => run(start)}>
                   Meet your first bot

@@ -3,7 +3,8 @@
 import { lazy, useEffect } from "react";
 import { type Bot, useBots } from "../api";
 import { Chat } from "../chat/Chat";
-import { Button, Empty, href, navigate, Page, type Route, Spinner } from "../ui";
+import { Panels } from "../panels/Panels";
+import { Button, Empty, href, navigate, PANELS, Page, type Route, Spinner } from "../ui";
 
 const EditBot = lazy(() => import("../bots/EditBot"));
 const NewBot = lazy(() => import("../bots/NewBot"));
@@ -18,14 +19,19 @@ const TITLES: Partial<Record<Route["page"], string>> = {
   settings: "Settings",
 };
 
-export const titleOf = (route: Route, bot: Bot | undefined) => bot?.name ?? TITLES[route.page];
+export function titleOf(route: Route, bot: Bot | undefined) {
+  if (bot && route.page === "panel") return `${PANELS[route.panel]} · ${bot.name}`;
+  return bot?.name ?? TITLES[route.page];
+}
 
 export function Screen({ route, bot }: { route: Route; bot: Bot | undefined }) {
   switch (route.page) {
     case "home":
       return <Home />;
     case "chat":
-      return bot ? <Chat bot={bot} /> : <NoSuchBot />;
+      return bot ? <Chat bot={bot} seq={route.seq} /> : <NoSuchBot />;
+    case "panel":
+      return bot ? <Panels bot={bot} panel={route.panel} /> : <NoSuchBot />;
     case "edit":
       return bot ? <EditBot bot={bot} /> : <NoSuchBot />;
     case "new":

@@ -29,10 +29,11 @@ export function useOutdated(): boolean {
   return outdated;
 }
 
-async function closeNotifications(botIds: string[]) {
-  const shown = await (await workers?.getRegistration())?.getNotifications();
-  for (const notification of shown ?? []) {
-    if (botIds.includes(notification.tag)) notification.close();
+/** Those of some bots, or all. */
+export async function closeNotifications(botIds?: string[]) {
+  const registration = await workers?.getRegistration().catch(ignore);
+  for (const notification of (await registration?.getNotifications?.().catch(ignore)) ?? []) {
+    if (botIds?.includes(notification.tag) ?? true) notification.close();
   }
 }
 
@@ -45,5 +46,5 @@ export function useUnread(bots: Bot[] | undefined, title: string | undefined) {
     document.title = `${count}${title ? `${title} · ` : ""}Wakeful`;
     navigator.setAppBadge?.(unread).catch(ignore);
   }, [unread, title]);
-  useEffect(() => void closeNotifications(read.split(",")).catch(ignore), [read]);
+  useEffect(() => void closeNotifications(read.split(",")), [read]);
 }

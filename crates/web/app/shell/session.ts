@@ -1,6 +1,6 @@
 // Signing in with a one-time link, whether it was opened or pasted.
 
-import { ApiError, api, connection, explain, onConnection } from "../api";
+import { ApiError, api, connection, explain, loadPreferences, onConnection } from "../api";
 import { connect, stayConnected } from "../api/events";
 import { shared } from "../api/signal";
 
@@ -37,7 +37,12 @@ function signInFromAddress(hash: string): boolean {
 
 export function startSession() {
   stayConnected();
-  onConnection(() => connection() === "online" && problem.set(undefined));
+  onConnection(() => {
+    if (connection() !== "online") return;
+    problem.set(undefined);
+    // This settles the time zone. The next connection tries again.
+    loadPreferences().catch(() => {});
+  });
   addEventListener("hashchange", (event) => signInFromAddress(new URL(event.oldURL).hash));
   if (!signInFromAddress("")) connect();
 }

@@ -7,7 +7,7 @@ import { formatCacheShare } from "../ui/Figures";
 import { LongText } from "../ui/LongText";
 import { useNow } from "../ui/useNow";
 
-const ICONS = { model: "chat", call: "terminal", note: "info" } as const;
+const ICONS = { model: "chat", aside: "refresh", call: "terminal", note: "info" } as const;
 
 const STATES: Record<Step["state"], string> = {
   running: "Running",
@@ -69,6 +69,12 @@ export function StepRow({ step }: { step: Step }) {
               <span className="step-state">{STATES[step.state]}</span>
             </span>
             {gist && <span className="step-gist truncate">{gist}</span>}
+            {step.cache_miss && (
+              <span className="step-miss">
+                <b>The cache missed {formatTokens(step.cache_miss.tokens)} tokens.</b>{" "}
+                {step.cache_miss.detail}
+              </span>
+            )}
           </span>
           {end && step.kind !== "note" && (
             <span className="step-time">{formatDuration(end - Date.parse(step.started_at))}</span>

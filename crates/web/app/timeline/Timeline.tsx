@@ -24,36 +24,39 @@ const ENDINGS: Record<NonNullable<Turn["exit"]>, string> = {
 interface Props {
   conversationId: string;
   turnId: number;
-  onClose: () => void;
 }
 
-export default function Timeline({ conversationId, turnId, onClose }: Props) {
+export default function Timeline({ onClose, ...turn }: Props & { onClose: () => void }) {
+  return (
+    <Sheet title="Timeline" onClose={onClose}>
+      <Stack>
+        <TurnSteps {...turn} />
+      </Stack>
+    </Sheet>
+  );
+}
+
+export function TurnSteps({ conversationId, turnId }: Props) {
   const timeline = useResource(
     `${conversationId}/${turnId}`,
     () => api.timeline(conversationId, turnId),
     conversationId,
   );
   return (
-    <Sheet title="Timeline" onClose={onClose}>
-      <Stack>
-        <Loaded from={timeline}>
-          {({ turn, steps }) => (
-            <>
-              <Totals turn={turn} steps={steps} />
-              {!turn.ended_at && (
-                <Notice>This turn is not over. Steps appear as they happen.</Notice>
-              )}
-              {turn.exit && ENDINGS[turn.exit] && <Notice>{ENDINGS[turn.exit]}</Notice>}
-              <ol className="steps" aria-label="Steps">
-                {steps.map((step, index) => (
-                  <StepRow key={index} step={step} />
-                ))}
-              </ol>
-            </>
-          )}
-        </Loaded>
-      </Stack>
-    </Sheet>
+    <Loaded from={timeline}>
+      {({ turn, steps }) => (
+        <>
+          <Totals turn={turn} steps={steps} />
+          {!turn.ended_at && <Notice>This turn is not over. Steps appear as they happen.</Notice>}
+          {turn.exit && ENDINGS[turn.exit] && <Notice>{ENDINGS[turn.exit]}</Notice>}
+          <ol className="steps" aria-label="Steps">
+            {steps.map((step, index) => (
+              <StepRow key={index} step={step} />
+            ))}
+          </ol>
+        </>
+      )}
+    </Loaded>
   );
 }
 

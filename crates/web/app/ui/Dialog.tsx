@@ -20,6 +20,8 @@ export function useModal() {
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
+    // React's own `autoFocus` comes too early, while the dialog is still closed.
+    dialog?.querySelector<HTMLElement>("[data-autofocus]")?.focus();
     return () => dialog?.close();
   }, []);
   return ref;

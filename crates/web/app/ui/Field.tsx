@@ -10,6 +10,14 @@ const Labelled = createContext<{
   "aria-invalid"?: boolean;
 }>({});
 
+/** Props for a control that takes code, which a phone must not correct. */
+export const CODE = {
+  className: "control-code",
+  autoCapitalize: "off",
+  autoCorrect: "off",
+  spellCheck: false,
+};
+
 interface FieldProps {
   label: string;
   hint?: ReactNode;

@@ -23,10 +23,12 @@ interface Props {
   back?: string;
   /** Buttons at the end of the header. */
   actions?: ReactNode;
+  /** Links under the header, which stay in sight. */
+  tabs?: ReactNode;
   children: ReactNode;
 }
 
-export function Page({ title, back, actions, children }: Props) {
+export function Page({ title, back, actions, tabs, children }: Props) {
   return (
     <div className="page">
       <header className="page-header">
@@ -34,6 +36,7 @@ export function Page({ title, back, actions, children }: Props) {
         <h1 className="truncate">{title}</h1>
         {actions}
       </header>
+      {tabs}
       <div className="page-body">
         <div className="page-column">{children}</div>
       </div>

@@ -43,3 +43,8 @@ export function Stack({ onSubmit, children }: { onSubmit?: () => void; children:
 export function Row({ children }: { children: ReactNode }) {
   return <div className="side-by-side">{children}</div>;
 }
+
+/** A search field, and the buttons that stay beside it. */
+export function Toolbar({ children }: { children: ReactNode }) {
+  return <div className="toolbar">{children}</div>;
+}

@@ -73,3 +73,8 @@ export function formatMoney(dollars: number): string {
 export function formatTokens(count: number): string {
   return count.toLocaleString(undefined, { notation: "compact", maximumFractionDigits: 1 });
 }
+
+/** "1 step" or "1,200 steps" */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+}

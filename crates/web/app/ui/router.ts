@@ -2,9 +2,21 @@
 
 import { useMemo, useSyncExternalStore } from "react";
 
+/** A bot's panels, with their names. */
+export const PANELS = {
+  memory: "Memory",
+  routines: "Routines",
+  helpers: "Helpers",
+  context: "Context",
+};
+
+export type Panel = keyof typeof PANELS;
+
 export type Route =
   | { page: "home" | "new" | "usage" | "settings" }
-  | { page: "chat" | "edit"; botId: string }
+  | { page: "chat"; botId: string; seq?: number }
+  | { page: "edit"; botId: string }
+  | { page: "panel"; botId: string; panel: Panel }
   | { page: "files"; path: string };
 
 export const href = {
@@ -14,6 +26,8 @@ export const href = {
   settings: "#/settings",
   chat: (botId: string) => `#/bot/${encodeURIComponent(botId)}`,
   edit: (botId: string) => `${href.chat(botId)}/edit`,
+  message: (botId: string, seq: number) => `${href.chat(botId)}/${seq}`,
+  panel: (botId: string, panel: Panel) => `${href.chat(botId)}/${panel}`,
   files: (path = "") =>
     ["#/files", ...path.split("/").filter(Boolean).map(encodeURIComponent)].join("/"),
 };
@@ -26,10 +40,15 @@ function decode(part: string): string {
   }
 }
 
+function parseBot(botId: string, part = ""): Route {
+  if (part === "edit") return { page: "edit", botId };
+  if (Object.hasOwn(PANELS, part)) return { page: "panel", botId, panel: part as Panel };
+  return { page: "chat", botId, seq: /^[1-9]\d*$/.test(part) ? Number(part) : undefined };
+}
+
 function parse(hash: string): Route {
   const [page, ...rest] = hash.split("/").slice(1).filter(Boolean).map(decode);
-  if (page === "bot" && rest[0])
-    return { page: rest[1] === "edit" ? "edit" : "chat", botId: rest[0] };
+  if (page === "bot" && rest[0]) return parseBot(rest[0], rest[1]);
   if (page === "files") return { page, path: rest.join("/") };
   if (page === "new" || page === "usage" || page === "settings") return { page };
   return { page: "home" };

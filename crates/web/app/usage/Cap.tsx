@@ -3,6 +3,7 @@
 import { useState } from "react";
 import { api, useResource } from "../api";
 import { Button, Field, formatMoney, Input, Notice } from "../ui";
+import { Gauge } from "../ui/Gauge";
 import { Loaded } from "../ui/Loaded";
 import { Row, Section, Stack } from "../ui/Section";
 import { useAction } from "../ui/useAction";
@@ -28,7 +29,13 @@ export function Cap({ spent }: { spent: number }) {
               <strong className="spent">{formatMoney(spent)}</strong>{" "}
               {cap == null ? "with no cap" : `of ${formatMoney(cap)}`}
             </p>
-            {cap != null && <Gauge spent={spent} cap={cap} />}
+            {cap != null && <Gauge used={spent} of={cap} />}
+            {cap != null && spent >= cap && (
+              <Notice tone="warning">
+                The cap is reached. Work on paid models is paused until midnight, or until you raise
+                it.
+              </Notice>
+            )}
             <Stack onSubmit={() => run(save)}>
               <Row>
                 <Field label="Daily cap, in US dollars">
@@ -52,21 +59,5 @@ export function Cap({ spent }: { spent: number }) {
         )}
       </Loaded>
     </Section>
-  );
-}
-
-function Gauge({ spent, cap }: { spent: number; cap: number }) {
-  const reached = spent >= cap;
-  return (
-    <>
-      <div className={reached ? "gauge gauge-full" : "gauge"}>
-        <div style={{ width: `${reached ? 100 : (100 * spent) / cap}%` }} />
-      </div>
-      {reached && (
-        <Notice tone="warning">
-          The cap is reached. Work on paid models is paused until midnight, or until you raise it.
-        </Notice>
-      )}
-    </>
   );
 }

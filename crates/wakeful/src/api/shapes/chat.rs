@@ -21,6 +21,8 @@ pub struct Conversation {
     pub read_seq: u64,
     /// How many cards wait for an answer.
     pub open_cards: u64,
+    /// Rises when a memory is erased. Messages that were fetched before may then have changed.
+    pub revision: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
