@@ -3,10 +3,11 @@
 //! Whatever writes a routine holds its conversation's row.
 
 use wakeful_journal::{
-    Body, BotId, ConversationId, Firing, InputKey, Routine, RoutineId, Run, RunEnd, Schedule, Time,
-    UserId,
+    Body, BotId, ConversationId, Firing, InputKey, Message, Role, Routine, RoutineId, Run, RunEnd,
+    Schedule, Time, UserId,
 };
 
+use crate::messages::{self, Links};
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Fence, Result, Store, inbox};
 
@@ -174,17 +175,20 @@ impl Store {
             let id = &fence.conversation;
             let lock = "UPDATE conversations SET epoch = epoch WHERE id = $1 AND epoch = $2 RETURNING id";
             sql.row(lock, &[id, &fence.epoch]).await?.ok_or(Error::Fenced)?;
-            let select = "SELECT id, next_run_at, schedule, timezone FROM routines
-                          WHERE conversation_id = $1 AND next_run_at <= $2 ORDER BY next_run_at, created_at, id";
-            let read = |row: &mut Row| {
-                let (routine, due): (RoutineId, Time) = (row.next()?, row.next()?);
-                // One that cannot be read has no more runs, and holds up no other.
-                let (schedule, zone) = (row.json::<Schedule>(), row.next::<String>()?);
-                Ok((routine, due, schedule.ok().and_then(|it| it.next_after(now, &zone))))
-            };
-            for (routine, due, next) in sql.all(select, &[id, &now], read).await? {
-                sql.run("UPDATE routines SET next_run_at = $2 WHERE id = $1", &[&routine, &next]).await?;
-                fire(&sql, &routine, due, now).await?;
+            let select = select_routines!("AND r.conversation_id = $2 AND r.next_run_at <= $3 ORDER BY r.next_run_at, r.created_at, r.id");
+            for due in sql.all(select, &[&fence.user, id, &now], read_routine).await? {
+                let Routine { id: routine, name, schedule, timezone, .. } = &due.routine;
+                let next = schedule.next_after(now, timezone);
+                if let (Schedule::Cron(line), None) = (schedule, next) {
+                    sql.run("UPDATE routines SET paused = 1 WHERE id = $1", &[routine]).await?;
+                    let why = format!(
+                        "The routine “{name}” is paused after this run: no later time can be found for `{line}` in the time \
+                         zone `{timezone}`. Change it under Routines, or with `wakeful routine edit`."
+                    );
+                    messages::append(&sql, id, now, &Message::new(Role::System, why), Links::default()).await?;
+                }
+                sql.run("UPDATE routines SET next_run_at = $2 WHERE id = $1", &[routine, &next]).await?;
+                fire(&sql, routine, due.next_run_at.unwrap_or(now), now).await?;
             }
             reschedule(&sql, id).await
         })
@@ -367,7 +371,7 @@ fn read_routine(row: &mut Row) -> Result<StoredRoutine> {
         id: row.next()?,
         name: row.next()?,
         prompt: row.next()?,
-        // So that it can still be listed, and mended or removed.
+        // So that it holds up no other, and can still be listed, and mended or removed.
         schedule: row.json().unwrap_or_else(|_| Schedule::Cron("(unreadable)".to_owned())),
         timezone: row.next()?,
         check: row.next()?,

@@ -98,8 +98,11 @@ impl Bench {
                 },
             }
         });
-        let settings =
-            format!("[models.main]\n{}context_tokens = 200000", model.settings(Api::Anthropic));
+        // With the usual five minutes, idle histories would be summarized in the middle of the run.
+        let settings = format!(
+            "[models.main]\n{}context_tokens = 200000\ncache_ttl = \"1h\"",
+            model.settings(Api::Anthropic)
+        );
         let mut server =
             Server::new(env!("CARGO_BIN_EXE_wakeful"), env!("CARGO_TARGET_TMPDIR"), &settings);
         server.start().await;

@@ -46,6 +46,7 @@ on_both! {
         assert_eq!(t.firings(&t.claim().await, NOW + HOUR).await.len(), 3);
         let routines = t.store.routines(&t.user, None, None, 10).await.unwrap();
         assert_eq!((routines.len(), routines.iter().filter_map(|it| it.next_run_at).count()), (3, 1));
+        assert!(t.texts().await.iter().any(|text| text.contains("“zone” is paused") && text.contains("Mars/Olympus")));
     }
 
     async fn pausing_skips_its_times_and_a_one_off_is_not_repeated(t: Home) {
