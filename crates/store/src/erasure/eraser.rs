@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-pub const ERASED: &str = "[erased]";
+const ERASED: &str = "[erased]";
 /// A shorter text is too likely to occur by chance, so it goes only where it is all of a line's content.
-const DISTINCT_CHARS: usize = 12;
-/// Quotes and titles keep only a text's start. This much of it counts as a copy.
+const DISTINCT_CHARS: usize = 8;
+/// Quotes and titles keep only a text's start. This much of it counts as a copy, if it is cut off.
 const START_CHARS: usize = 60;
 
 /// Letter case and the kind of white space do not count.
@@ -15,6 +15,15 @@ impl Eraser {
     pub fn new(text: &str) -> Self {
         let words: Vec<_> = text.trim().trim_end_matches(['.', '。']).split_whitespace().collect();
         Self(words.join(" ").chars().map(fold).collect())
+    }
+
+    /// A character of a script without spaces says as much as two others.
+    pub fn is_distinct(&self) -> bool {
+        self.0
+            .iter()
+            .map(|c| if c.is_alphabetic() && !is_in_word(*c) { 2 } else { 1 })
+            .sum::<usize>()
+            >= DISTINCT_CHARS
     }
 
     /// A `LIKE` pattern for `lower(…)` that every copy matches, however JSON has escaped it.
@@ -78,14 +87,25 @@ impl Eraser {
             };
             matched += 1;
         }
-        let is_copy = if self.0.len() < DISTINCT_CHARS {
-            let starts =
-                before.is_empty() || ["\n", "- ", "] ", ": "].iter().any(|it| before.ends_with(it));
-            let ends =
-                after.trim_start_matches(['.', '。']).lines().next().is_none_or(str::is_empty);
-            matched == self.0.len() && starts && ends
+        let joins = |own: Option<&char>, other: Option<char>| {
+            own.copied().is_some_and(is_in_word) && other.is_some_and(is_in_word)
+        };
+        let is_copy = if matched < self.0.len() {
+            matched >= START_CHARS
+                && (after.is_empty()
+                    || after.trim_start_matches([' ', '[']).starts_with(['…', '”']))
+        } else if self.is_distinct() {
+            !joins(self.0.first(), before.chars().next_back())
+                && !joins(self.0.last(), after.chars().next())
         } else {
-            matched >= self.0.len().min(START_CHARS)
+            let starts = before.is_empty()
+                || ["\n", "- ", "] ", ": ", "“"].iter().any(|it| before.ends_with(it));
+            starts
+                && after
+                    .trim_start_matches(['.', '。'])
+                    .chars()
+                    .next()
+                    .is_none_or(|next| "\r\n”".contains(next))
         };
         is_copy.then_some(rest.len() - after.len())
     }
@@ -93,6 +113,11 @@ impl Eraser {
 
 fn fold(c: char) -> char {
     if c.is_whitespace() { ' ' } else { c.to_lowercase().next().unwrap_or(c) }
+}
+
+/// The scripts from Thai on are mostly written without spaces, so their words have no visible ends.
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() && c < '\u{e00}'
 }
 
 fn is_name(text: &str) -> bool {
@@ -120,6 +145,24 @@ mod tests {
             "- [erased]\nthe cat and the\n* [2027] [erased]."
         );
         assert_eq!(Eraser::new("...").text("a ... b"), None);
+    }
+
+    #[test]
+    fn what_only_looks_alike_stays() {
+        assert_eq!(
+            Eraser::new("Is allergic to nut").text("Is allergic to nutmeg. Chris allergic to nut"),
+            None
+        );
+        let meeting = "The quarterly planning meeting with the Acme account team is on";
+        assert_eq!(
+            Eraser::new(&format!("{meeting} Monday")).text(&format!("{meeting} hold")),
+            None
+        );
+    }
+
+    #[test]
+    fn a_few_chinese_characters_are_distinct() {
+        assert_eq!(Eraser::new("密码是4711。").text("我的密码是4711啊").unwrap(), "我的[erased]啊");
     }
 
     #[test]
