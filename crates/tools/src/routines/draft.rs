@@ -164,9 +164,9 @@ fn moment(text: &str, zone: &str, now: Time) -> Result<Time, String> {
             .filter(|at| *at > now)
             .or_else(|| local(today.tomorrow().ok()?.to_datetime(time)))
     };
-    let at = text
-        .parse::<Timestamp>()
-        .ok()
+    let zoned = || Some(text.parse::<jiff::ZonedDateTime>().ok()?.timestamp());
+    let at = zoned()
+        .or_else(|| text.parse::<Timestamp>().ok())
         .map(Time::from)
         .or_else(|| local(text.parse().ok()?))
         .or_else(of_day);
@@ -207,6 +207,7 @@ mod tests {
         for (at, due) in [
             ("2027-01-16T09:00:00+09:00", "2027-01-16T00:00:00Z"),
             ("2027-07-01 09:00", "2027-07-01T07:00:00Z"),
+            ("2027-01-31T09:00[Asia/Tokyo]", "2027-01-31T00:00:00Z"),
             ("13:30", "2027-01-15T12:30:00Z"),
             ("9:00", "2027-01-16T08:00:00Z"),
             ("in 20 minutes", "2027-01-15T12:20:00Z"),
