@@ -47,6 +47,8 @@ pub struct OpenCall {
     pub generation: Option<Generation>,
     /// The model was told "still running", so the real result reaches it as an input.
     pub background: bool,
+    /// That of the turn which made it. A check has none.
+    pub errand: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

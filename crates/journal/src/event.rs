@@ -69,13 +69,14 @@ pub enum Event {
     TurnStarted {
         for_owner: bool,
     },
-    /// A turn starts where the last one left off, with what remains of its steps and tokens.
-    TurnContinued,
-    /// The turn takes over what was spent on the work before, by itself and by its helpers.
+    /// A command or a helper has ended, so a turn takes up the errand that started it, with what
+    /// remains of its steps and tokens.
+    TurnContinued {
+        errand: u64,
+    },
+    /// The turn takes over what its helpers spent.
     Charged {
-        steps: u32,
         tokens: u64,
-        from_routine: bool,
     },
     /// The turn cannot go on for now, and keeps its place.
     Held(Hold),

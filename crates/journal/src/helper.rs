@@ -24,8 +24,6 @@ pub struct Assignment {
     pub tokens: u64,
     /// Set if it runs a routine, and so speaks to the owner itself.
     pub run: Option<Run>,
-    /// Whether a routine began the work, at any remove.
-    pub from_routine: bool,
 }
 
 /// A helper that has not reported, as its parent sees it.
@@ -36,7 +34,8 @@ pub struct RunningHelper {
     pub title: String,
     pub tokens: u64,
     pub run: Option<Run>,
-    pub from_routine: bool,
+    /// That of the turn which started it. A routine's helper has none.
+    pub errand: Option<u64>,
     /// How many messages it has been sent.
     pub messages: u32,
     /// It has been told to stop, so its report wakes nobody.

@@ -36,7 +36,9 @@ pub use memory::{
 pub use preferences::{Preferences, QuietHours, USUAL_DIGEST_AT};
 pub use routine::{Firing, Routine, Run, RunEnd};
 pub use schedule::Schedule;
-pub use window::{Checkpoint, Frozen, Heard, Reason, Section, ToolSpec, Turn, Window, Work};
+pub use window::{
+    Checkpoint, Errand, Frozen, Heard, Reason, Section, ToolSpec, Turn, Window, Work,
+};
 
 /// The version of the stored form of events and inputs, kept beside each one.
 pub const FORMAT: i64 = 1;

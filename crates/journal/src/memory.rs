@@ -80,11 +80,13 @@ pub struct NewMemory {
 pub struct Knowledge {
     /// Rises with each change of a user's memories or skills.
     pub revision: u64,
-    /// Oldest first.
+    /// The most important first, and of equals the newest.
     pub profile: Vec<Fact>,
     /// Best first.
     pub log: Vec<Fact>,
     pub notes: Vec<Fact>,
+    /// The texts of the best events and notes that were replaced or forgotten.
+    pub withdrawn: Vec<String>,
     /// Names and descriptions, newest first.
     pub skills: Vec<(String, String)>,
 }

@@ -46,9 +46,9 @@ pub struct Heard {
     pub asked_at: Time,
     /// Why the window's first request cannot be cached.
     pub first_miss: Option<Miss>,
-    /// Since the last turn began.
-    pub warmings: u32,
+    /// Since the last reply, and in this window.
     pub failed_summaries: u32,
+    pub wasted_summaries: u32,
     /// A summary had to give way, so the next waits for a lull.
     pub summary_dropped: bool,
     pub is_erased: bool,
@@ -108,8 +108,11 @@ pub struct ToolSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub turn: Option<Turn>,
-    /// The turn before, which the end of a background call takes up again.
     pub last_turn: Option<Turn>,
+    /// Turns that have ended while their commands or helpers go on.
+    pub errands: Vec<Errand>,
+    /// Those with a result that no model has seen, in order.
+    pub woken: Vec<u64>,
     pub calls: Vec<OpenCall>,
     /// The most pressing origin among the inputs that no turn has begun on.
     pub unseen: Option<Origin>,
@@ -123,6 +126,10 @@ pub struct Work {
     pub uncut: Option<Vec<Arc<Item>>>,
     /// Whether this model's provider has ever reported its cache at work.
     pub is_cached: bool,
+    /// Since the last turn began.
+    pub warmings: u32,
+    /// When Wakeful itself last wrote to the owner, and a hash of that.
+    pub last_told: Option<(Time, String)>,
     /// When the owner last wrote.
     pub owner_at: Option<Time>,
 
@@ -148,6 +155,8 @@ pub struct Work {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
+    /// The number of the event that started it, or the turn that it continues.
+    pub errand: u64,
     /// Moved forward by time that does not count: waiting for a person, or for the server.
     pub started_at: Time,
     pub for_owner: bool,
@@ -167,4 +176,12 @@ pub struct Turn {
     /// Fingerprints of the latest steps' calls and results, and how many in a row were not new.
     pub recent_steps: Vec<String>,
     pub repeats: u32,
+}
+
+/// Keeps whom a turn worked for and what it had spent, whatever other turns come in between.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Errand {
+    pub turn: Turn,
+    /// They are not over until it is.
+    pub runs: Vec<Run>,
 }

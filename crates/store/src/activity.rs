@@ -189,7 +189,7 @@ pub(crate) async fn record(
 ) -> Result<()> {
     let id = &fence.conversation;
     match event {
-        Event::TurnStarted { .. } | Event::TurnContinued => {
+        Event::TurnStarted { .. } | Event::TurnContinued { .. } => {
             let start =
                 "UPDATE conversations SET turn_seq = $2 WHERE id = $1 RETURNING message_seq";
             let after_seq: u64 = sql.value(start, &[id, &seq]).await?;

@@ -70,6 +70,10 @@ pub enum Error {
          remove one, or save this in the log."
     )]
     ProfileFull,
+    #[error(
+        "This memory did not come from one message, so nothing was erased. Erase it without its source."
+    )]
+    NoSource,
     #[error("This bot has {MAX_ROUTINES} routines, which is the limit. Remove one first.")]
     TooManyRoutines,
     #[error("This routine is already running. Wait for that run to end, or stop the bot.")]

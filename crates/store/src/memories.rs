@@ -8,7 +8,7 @@ use wakeful_journal::{
 };
 
 use crate::sql::{Row, Sql};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, random_id};
 
 /// Of a bot's events, and of its notes. Past it, those with the lowest scores go.
 pub const MAX_MEMORIES: u64 = 50_000;
@@ -26,7 +26,7 @@ pub struct Memory {
     pub importance: u8,
     pub at: Time,
     pub author: Author,
-    /// Where a model wrote it, and the owner's latest message there at the time.
+    /// Where a model wrote it and, unless that was in a summary, the owner's latest message there.
     pub conversation: Option<ConversationId>,
     pub message_seq: Option<u64>,
     /// Its own id if it was forgotten.
@@ -81,10 +81,12 @@ impl Store {
             // First, so that what follows is at least this new.
             let revision = sql.value("SELECT revision FROM users WHERE id = $1", &[&user]).await?;
             let profile = "SELECT text, at, fades_at, author, conversation_id FROM memories
-                           WHERE user_id = $1 AND tier = 'profile' AND replaced_by IS NULL ORDER BY at, id";
+                           WHERE user_id = $1 AND tier = 'profile' AND replaced_by IS NULL ORDER BY importance DESC, at DESC, id";
             let best = "SELECT text, at, fades_at, author, conversation_id FROM memories
                         WHERE bot_id = $1 AND tier = $2 AND replaced_by IS NULL ORDER BY fades_at DESC, id LIMIT $3";
+            let withdrawn = "SELECT text FROM memories WHERE bot_id = $1 AND replaced_by IS NOT NULL ORDER BY fades_at DESC LIMIT 200";
             Ok(Knowledge {
+withdrawn: sql.all(withdrawn, &[&bot], Row::next).await?,
                 revision,
                 profile: sql.all(profile, &[&user], read_fact).await?,
                 log: sql.all(best, &[&bot, &Tier::Log.name(), &BEST], read_fact).await?,
@@ -158,7 +160,8 @@ impl Store {
         .await
     }
 
-    /// It is then the owner's, and holds even if it had been replaced or forgotten.
+    /// It is then the owner's, and holds even if it had been replaced or forgotten. Its old wording
+    /// stays on record, as a memory that it replaced.
     pub async fn change_memory(
         &self,
         user: &UserId,
@@ -169,6 +172,12 @@ impl Store {
         self.write(move |sql| async move {
             revise(&sql, &user).await?;
             let old = find(&sql, &user, &id).await?;
+            if change.text.as_ref().is_some_and(|text| *text != old.text) {
+                let keep = "INSERT INTO memories (id, user_id, bot_id, tier, text, importance, at, fades_at, author, conversation_id, message_seq, replaced_by)
+                            SELECT $2, user_id, bot_id, tier, text, importance, at, fades_at, author, conversation_id, message_seq, id
+                            FROM memories WHERE id = $1";
+                sql.run(keep, &[&id, &MemoryId::mint(random_id())]).await?;
+            }
             let (text, importance) = (change.text.unwrap_or(old.text), change.importance.unwrap_or(old.importance));
             if old.tier == Tier::Profile {
                 check_room(&sql, &user, &text, Some(&id)).await?;
@@ -206,6 +215,13 @@ pub(crate) async fn save(
     memory: &NewMemory,
 ) -> Result<()> {
     revise(sql, user).await?;
+    // A summary would otherwise save the same again, and bring back what was forgotten.
+    let known = "SELECT id FROM memories WHERE user_id = $1 AND COALESCE(bot_id, $2) = $2 AND text = $3 LIMIT 1";
+    if memory.author == Author::Summary
+        && sql.row(known, &[user, bot, &memory.text]).await?.is_some()
+    {
+        return Ok(());
+    }
     let mut memory = memory.clone();
     if memory.tier == Tier::Profile {
         match check_room(sql, user, &memory.text, memory.replaces.as_ref()).await {
@@ -259,7 +275,8 @@ async fn insert(
         let (fades_at, importance) = (tier.fades_at(*importance, at), u64::from(*importance));
         sql.run(
             "INSERT INTO memories (id, user_id, bot_id, tier, text, importance, at, fades_at, author, conversation_id, message_seq)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, (SELECT NULLIF(owner_seq, 0) FROM conversations WHERE id = $10))",
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 
+                 (SELECT NULLIF(owner_seq, 0) FROM conversations WHERE id = $10 AND $9 <> 'summary'))",
             &[id, user, &bot, &tier.name(), text, &importance, &at, &fades_at, &name(*author), &conversation.cloned()],
         )
         .await?;

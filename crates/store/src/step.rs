@@ -178,15 +178,7 @@ impl Store {
             let (input_seq, mut routine_at): (u64, Option<Time>) = (row.next()?, row.next()?);
 
             for ((seq, event), body) in (step.after + 1..).zip(&step.events).zip(&bodies) {
-                sql.run(
-                    "INSERT INTO events (conversation_id, user_id, seq, at, format, body)
-                     VALUES ($1, $2, $3, $4, $5, $6)",
-                    &[id, &fence.user, &seq, &step.at, &FORMAT, body],
-                )
-                .await?;
-                erasure::check(&sql, &fence.user, event).await?;
-activity::record(&sql, &fence, &step, seq, event).await?;
-                follow(&sql, &fence, step.at, seq, event).await?;
+                append(&sql, &fence, &step, seq, event, body).await?;
             }
             for change in &step.changes {
                 apply(&sql, &fence, step.at, change).await?;
@@ -246,6 +238,22 @@ pub(crate) async fn lock(sql: &Sql, conversations: BTreeSet<&ConversationId>) ->
         sql.run("UPDATE conversations SET epoch = epoch WHERE id = $1", &[id]).await?;
     }
     Ok(())
+}
+
+/// `body` is the event as JSON.
+async fn append(
+    sql: &Sql,
+    fence: &Fence,
+    step: &Step,
+    seq: u64,
+    event: &Event,
+    body: &str,
+) -> Result<()> {
+    let insert = "INSERT INTO events (conversation_id, user_id, seq, at, format, body) VALUES ($1, $2, $3, $4, $5, $6)";
+    sql.run(insert, &[&fence.conversation, &fence.user, &seq, &step.at, &FORMAT, &body]).await?;
+    erasure::check(sql, &fence.user, event).await?;
+    activity::record(sql, fence, step, seq, event).await?;
+    follow(sql, fence, step.at, seq, event).await
 }
 
 /// Does what an event says to the other tables.

@@ -43,9 +43,7 @@ impl Decider<'_> {
                 self.record(Event::AsideEnded { end: AsideEnd::Done, usage, cost });
             }
             Ok(completion) => self.take_summary(aside, &request, completion),
-            Err(fault) => {
-                self.fail_aside(fault.detail, matches!(fault.kind, FaultKind::Busy { .. }))
-            }
+            Err(fault) => self.fail_aside(fault.detail, Some(fault.kind)),
         }
     }
 
@@ -105,7 +103,7 @@ impl Decider<'_> {
 
     pub fn time_aside(&mut self) {
         if self.aside_deadline().is_some_and(|deadline| deadline <= self.now) {
-            self.fail_aside("It took too long.".to_owned(), false);
+            self.fail_aside("It took too long.".to_owned(), None);
         }
     }
 
@@ -116,11 +114,17 @@ impl Decider<'_> {
         Some(request.since + if is_hurried { HURRIED } else { UNHURRIED })
     }
 
-    fn fail_aside(&mut self, why: String, may_pass: bool) {
+    fn fail_aside(&mut self, why: String, kind: Option<FaultKind>) {
         let Some((aside, request)) = self.state.aside.clone() else { return };
         self.end_aside(AsideEnd::Failed(why));
-        if aside != Aside::Warming {
-            self.after_failed_summary(aside, &request, may_pass);
+        let is_settled = aside == Aside::Warming
+            || kind == Some(FaultKind::TooLarge) && self.summarize_less(&request);
+        if !is_settled {
+            self.after_failed_summary(
+                aside,
+                &request,
+                matches!(kind, Some(FaultKind::Busy { .. })),
+            );
         }
     }
 

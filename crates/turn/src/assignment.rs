@@ -46,7 +46,9 @@ impl Decider<'_> {
             (_, Some(said)) => {
                 format!("{why}\nIt last wrote: {}", shorten(&said, LAST_WORDS_BYTES))
             }
-            (_, None) if why.is_empty() => "It left no result.".to_owned(),
+            (_, None) if why.is_empty() && assignment.run.is_none() => {
+                "It left no result.".to_owned()
+            }
             (_, None) => why.to_owned(),
         };
         let report = Report {

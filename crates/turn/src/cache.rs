@@ -14,7 +14,7 @@ const ALWAYS_CACHED: u64 = 4096;
 
 impl Decider<'_> {
     pub fn warm(&mut self, model: &ModelInfo) {
-        let is_wanted = self.warm_until() <= self.now && self.state.heard.warmings < MAX_WARMINGS;
+        let is_wanted = self.warm_until() <= self.now && self.state.work.warmings < MAX_WARMINGS;
         if !is_wanted || self.is_capped(model) {
             return;
         }

@@ -1,7 +1,7 @@
 //! The commands that an owner can type. They are messages like any other, so they work from every
 //! client, keep their order, and are obeyed once.
 
-use wakeful_journal::{Event, Hold, Input, Reason, RunEnd};
+use wakeful_journal::{Aside, Event, Hold, Input, Reason};
 
 use crate::decide::Decider;
 use crate::state::Asking;
@@ -50,7 +50,7 @@ impl Decider<'_> {
             }
             Command::New => {
                 self.record(Event::Stopped);
-                self.end_runs(RunEnd::Stopped, "");
+                self.stop_runs();
                 if !self.state.work.todo.is_empty() {
                     self.record(Event::TodoChanged(Vec::new()));
                 }
@@ -97,7 +97,11 @@ impl Decider<'_> {
     fn status(&self) -> String {
         let limits = &self.setup.limits;
         let doing = match (self.turn(), &self.state.asking) {
-            (None, _) if self.state.is_working() => "summarizing this conversation".to_owned(),
+            (None, _)
+                if self.state.aside.as_ref().is_some_and(|(aside, _)| *aside != Aside::Warming) =>
+            {
+                "summarizing this conversation".to_owned()
+            }
             (None, _) => "asleep".to_owned(),
             (_, Asking::Held(Hold::NoModel)) => "waiting for a model".to_owned(),
             (_, Asking::Held(Hold::SpendingCap { .. })) => {

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use wakeful_journal::{
-    Aside, AsideEnd, Author, Change, Event, MAX_MEMORY_CHARS, MemoryId, NewMemory, Tier, Time,
-    USUAL_IMPORTANCE,
+    Aside, AsideEnd, Author, Change, Event, Item, MAX_MEMORY_CHARS, MemoryId, NewMemory, Tier,
+    Time, USUAL_IMPORTANCE,
 };
 
 use crate::decide::Decider;
@@ -18,7 +18,9 @@ use crate::{SEND_TO_USER, size, trim};
 /// Starts each note about a summary. No later window keeps those.
 pub(crate) const MARK: &str = "[Compaction]";
 
+/// In a row, and in a window for summaries that could be done without.
 const MAX_ATTEMPTS: u32 = 2;
+const MAX_WASTED: u32 = 3;
 /// Tokens for the request, and for a second one.
 const REQUEST: u64 = 300;
 /// A conversation with this many tokens is worth summarizing before its cache expires.
@@ -27,13 +29,17 @@ const LONG: u64 = 20_000;
 const LULL: Duration = Duration::from_secs(45);
 const LONGEST_MARGIN: Duration = Duration::from_mins(1);
 const MAX_FACTS: usize = 20;
+/// Other lines that may stand before or among the facts.
+const HEADINGS: usize = 2;
 
 impl Decider<'_> {
     /// When a conversation at rest should be summarized, and why.
     pub fn next_summary(&self) -> Option<(Time, Aside)> {
         let heard = &self.state.heard;
-        let is_free =
-            self.is_lull() && self.state.assignment().is_none() && heard.failed_summaries == 0;
+        let is_free = self.is_lull()
+            && self.state.assignment().is_none()
+            && heard.failed_summaries == 0
+            && heard.wasted_summaries < MAX_WASTED;
         let model = self.model().filter(|model| is_free && !self.is_capped(model))?;
         // On a cold cache it would cost as much as it saves, and the owner may never be back.
         if self.warm_until() <= self.now {
@@ -164,6 +170,22 @@ impl Decider<'_> {
         }
     }
 
+    /// The provider has less room than was thought, even for this. Returns whether it asks again, with less.
+    pub fn summarize_less(&mut self, request: &Request) -> bool {
+        let items = self.state.items.split_at(request.items.min(self.state.items.len())).0;
+        let mut left = size::items(items) * 2 / 3;
+        let fits = items
+            .iter()
+            .take_while(|item| {
+                left.checked_sub(size::items([*item])).map(|rest| left = rest).is_some()
+            })
+            .count();
+        let after = (1..=fits)
+            .rfind(|at| items.get(*at).is_some_and(|next| !matches!(**next, Item::Results(_))));
+        let model = self.model().filter(|_| self.turn().is_some());
+        model.is_some_and(|model| self.summarize_if_worth_it(Aside::Overflow, model, after))
+    }
+
     fn summarize_if_worth_it(
         &mut self,
         aside: Aside,
@@ -258,12 +280,16 @@ impl Answer {
                 Piece::Opaque(_) => {}
             }
         }
-        facts.extend(
-            summary
-                .lines()
-                .filter_map(|line| line.split_once(':'))
-                .filter_map(|(tier, text)| fact(tier, text)),
-        );
+        // Further down, such a line is part of the prose.
+        let mut others = 0;
+        for line in summary.lines().filter(|line| !line.trim().is_empty()) {
+            let found = line.split_once(':').and_then(|(tier, text)| fact(tier, text));
+            match found.filter(|(tier, _)| *tier != Tier::Note) {
+                Some(fact) => facts.push(fact),
+                None if others < HEADINGS => others += 1,
+                None => break,
+            }
+        }
         Self { summary: summary.trim().to_owned(), facts }
     }
 }

@@ -222,10 +222,9 @@ impl Decider<'_> {
             if self.turn().is_none() {
                 match self.state.work.unseen {
                     Some(Origin::Owner) => self.record(Event::TurnStarted { for_owner: true }),
-                    _ if !notices.is_empty() => notices = self.start_on_notices(notices),
-                    // With fresh budgets, a loop through the background would never end.
-                    Some(_) => self.record(Event::TurnContinued),
-                    None => return,
+                    Some(_) => self.continue_errand(),
+                    None if notices.is_empty() => return,
+                    None => notices = self.start_on_notices(notices),
                 }
                 self.end_stale_fallback();
             }
@@ -234,6 +233,12 @@ impl Decider<'_> {
                 return;
             }
         }
+    }
+
+    /// With fresh budgets, a loop through the background or through helpers would never end.
+    fn continue_errand(&mut self) {
+        let errand = self.state.work.woken.first().copied().or(self.state.errand());
+        self.record(Event::TurnContinued { errand: errand.unwrap_or_default() });
     }
 
     fn turn_deadline(&self) -> Option<Time> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wakeful_journal::{
     Aside, AsideEnd, Block, Body, CallId, CallResult, Checkpoint, Conduct, ConversationId, Entry,
     Event, Exit, FaultKind, Heard, Item, Miss, OpenCall, Origin, Output, Part, Phase, Reason, Role,
-    RunningHelper, Time, Turn, Usage, Window,
+    RunningHelper, StopCause, Time, Turn, Usage, Window,
 };
 
 use crate::setup::hash;
@@ -49,7 +49,10 @@ impl State {
                     self.add_input(Origin::Note, vec![Part::Text(note)]);
                 }
             }
-            Event::Sent(message) => self.on_turn(|turn| turn.has_sent |= message.role == Role::Bot),
+            Event::Sent(message) if message.role == Role::System => {
+                self.work.last_told = Some((at, hash(&message.text)))
+            }
+            Event::Sent(_) => self.on_turn(|turn| turn.has_sent = true),
             Event::PutOff(message) => self.work.put_off.push((at, message)),
             Event::Released(urgency) => self.work.put_off.retain(|(_, it)| it.urgency != urgency),
             Event::Posted { to, body } => self.post(to, body),
@@ -62,12 +65,18 @@ impl State {
 
             Event::TurnStarted { for_owner } => {
                 let from_routine = !for_owner && !self.work.runs.is_empty();
-                self.work.turn =
-                    Some(Turn { started_at: at, for_owner, from_routine, ..Turn::default() });
-                (self.work.unseen, self.heard.warmings) = (None, 0);
+                self.work.turn = Some(Turn {
+                    errand: seq,
+                    started_at: at,
+                    for_owner,
+                    from_routine,
+                    ..Turn::default()
+                });
+                self.work.warmings = 0;
+                self.see_all();
             }
-            Event::TurnContinued => {
-                let last = self.work.last_turn.take().unwrap_or_default();
+            Event::TurnContinued { errand } => {
+                let last = self.continue_turn(errand);
                 self.work.turn = Some(Turn {
                     started_at: at,
                     ending: false,
@@ -77,13 +86,11 @@ impl State {
                     fallback_failed: false,
                     ..last
                 });
-                self.work.unseen = None;
+                self.see_all();
             }
-            Event::Charged { steps, tokens, from_routine } => self.on_turn(|turn| {
-                turn.steps += steps;
-                turn.tokens = turn.tokens.saturating_add(tokens);
-                turn.from_routine |= from_routine;
-            }),
+            Event::Charged { tokens } => {
+                self.on_turn(|turn| turn.tokens = turn.tokens.saturating_add(tokens))
+            }
             Event::Held(hold) => self.asking = Asking::Held(hold),
             Event::Resumed { away } => {
                 self.on_turn(|turn| turn.started_at = turn.started_at + away);
@@ -92,18 +99,22 @@ impl State {
                 }
             }
             Event::TurnEnded(exit) => {
-                (self.work.last_turn, self.asking) = (self.work.turn.take(), Asking::No);
+                self.asking = Asking::No;
+                self.leave_turn(exit);
                 self.work.refused |= exit == Exit::Refused;
                 if exit == Exit::Done && self.work.unseen.is_none() {
                     self.work.live_inputs = 0;
                 }
             }
-            Event::Stopped => (self.work.unseen, self.work.live_inputs) = (None, 0),
+            Event::Stopped => {
+                (self.work.unseen, self.work.live_inputs) = (None, 0);
+                self.work.woken.clear();
+            }
 
             Event::ModelStarted { model } => {
                 self.asking =
                     Asking::Now(Request { seq, since: at, model, items: self.items.len() });
-                self.work.unseen = None;
+                self.see_all();
             }
             Event::ModelReplied { blocks, usage, .. } => self.add_reply(blocks, usage),
             Event::ModelFailed { fault, retry_at } => {
@@ -117,7 +128,7 @@ impl State {
                 let items = after + usize::from(note.is_some());
                 self.items.splice(after..after, note.map(crate::trim::note));
                 self.aside = Some((aside, Request { seq, since: at, model, items }));
-                self.heard.warmings += u32::from(aside == Aside::Warming);
+                self.work.warmings += u32::from(aside == Aside::Warming);
             }
             Event::AsideEnded { end, usage, .. } => self.end_aside(&end, usage),
             Event::FellBack => self.work.fell_back_at = Some(at),
@@ -132,7 +143,10 @@ impl State {
                 let Some((asked, _)) = asked.find(|(asked, _)| asked.id == call) else { return };
                 let (tool, arguments) =
                     instead.unwrap_or_else(|| (asked.tool.clone(), asked.arguments.clone()));
-                self.work.calls.push(planned(call, tool, arguments, version, conduct));
+                self.work.calls.push(OpenCall {
+                    errand: self.errand(),
+                    ..planned(call, tool, arguments, version, conduct)
+                });
             }
             Event::CallStarted { call, generation } => self.on_call(&call, |call| {
                 (call.phase, call.generation) = (Phase::Running { since: at }, generation);
@@ -146,10 +160,14 @@ impl State {
             }
             Event::CallSettled { call, output, ends_turn } => {
                 if let Some(open) =
-                    self.call(&call).filter(|open| open.background && open.tool != CHECK)
+                    self.call(&call).filter(|open| open.background && open.tool != CHECK).cloned()
                 {
                     self.remember_step(
-                        &[&open.tool, &open.arguments, &output.text].map(String::as_str).concat(),
+                        open.errand,
+                        &[open.tool, open.arguments, output.text.clone()].concat(),
+                    );
+                    self.work.woken.extend(
+                        open.errand.filter(|_| open.phase != Phase::Stopping(StopCause::Unwanted)),
                     );
                 }
                 self.on_call(&call, |call| call.phase = Phase::Settled);
@@ -163,7 +181,12 @@ impl State {
 
             Event::Assigned(assignment) => self.work.assignment = Some(assignment),
             Event::Steered => self.work.steers += 1,
-            Event::HelperEnded(id) => self.work.helpers.retain(|helper| helper.id != id),
+            Event::HelperEnded(id) => {
+                let ended = self.work.helpers.extract_if(.., |helper| helper.id == id);
+                self.work.woken.extend(
+                    ended.filter(|helper| !helper.is_unwanted).filter_map(|helper| helper.errand),
+                );
+            }
 
             Event::CheckPlanned { call, version, conduct, firing } => {
                 let arguments = serde_json::json!({ "command": firing.check }).to_string();
@@ -173,7 +196,10 @@ impl State {
             }
             Event::RunStarted(run) => self.work.runs.push(run),
             Event::RunEnded { run, .. } => {
-                self.work.runs.retain(|other| other.routine != run.routine);
+                let waiting = self.work.errands.iter_mut().map(|left| &mut left.runs);
+                for runs in waiting.chain([&mut self.work.runs]) {
+                    runs.retain(|other| other.routine != run.routine);
+                }
                 self.work.checks.retain(|(_, firing)| firing.run.routine != run.routine);
             }
         }
@@ -185,6 +211,7 @@ impl State {
     }
 
     fn post(&mut self, to: ConversationId, body: Body) {
+        let errand = self.errand();
         let helper = self.work.helpers.iter_mut().find(|helper| helper.id == to);
         match (body, helper) {
             (Body::Task(task), _) => {
@@ -194,8 +221,8 @@ impl State {
                     number: task.number,
                     title: task.title,
                     tokens: task.tokens,
+                    errand: errand.filter(|_| task.run.is_none()),
                     run: task.run,
-                    from_routine: task.from_routine,
                     messages: 0,
                     is_unwanted: false,
                 });
@@ -216,7 +243,10 @@ impl State {
             (Aside::Warming, AsideEnd::Done) => self.measure(&request, usage),
             (Aside::Warming, _) | (_, AsideEnd::Done) => {}
             (_, AsideEnd::Dropped) => self.heard.summary_dropped = true,
-            (_, AsideEnd::Failed(_)) => self.heard.failed_summaries += 1,
+            (_, AsideEnd::Failed(_)) => {
+                self.heard.failed_summaries += 1;
+                self.heard.wasted_summaries += 1;
+            }
         }
         if usage.input() > 0 {
             self.heard.asked_at = request.since;
@@ -247,7 +277,7 @@ impl State {
         let Asking::Now(request) = std::mem::replace(&mut self.asking, Asking::No) else { return };
         let place = request.items;
         self.measure(&request, usage);
-        (self.work.refused, self.work.uncut) = (false, None);
+        (self.work.refused, self.work.uncut, self.heard.failed_summaries) = (false, None, 0);
         self.on_turn(|turn| {
             turn.steps += 1;
             turn.tokens = turn.tokens.saturating_add(usage.uncached());
@@ -282,12 +312,12 @@ impl State {
         }
         self.items.insert(place, Arc::new(Item::Results(results)));
         if !step.is_empty() {
-            self.remember_step(&step);
+            self.remember_step(self.errand(), &step);
         }
     }
 
-    fn remember_step(&mut self, step: &str) {
-        let Some(turn) = self.work.turn.as_mut().or(self.work.last_turn.as_mut()) else { return };
+    fn remember_step(&mut self, errand: Option<u64>, step: &str) {
+        let Some(turn) = self.turn_of(errand) else { return };
         let step = hash(step);
         turn.repeats = if turn.recent_steps.contains(&step) { turn.repeats + 1 } else { 0 };
         turn.recent_steps.insert(0, step);
@@ -311,7 +341,7 @@ fn planned(
     conduct: Conduct,
 ) -> OpenCall {
     let (phase, generation, background) = (Phase::Queued, None, false);
-    OpenCall { id, tool, version, arguments, conduct, phase, generation, background }
+    OpenCall { id, tool, version, arguments, conduct, phase, generation, background, errand: None }
 }
 
 fn opened(window: Window, at: Time) -> Checkpoint {

@@ -75,7 +75,7 @@ impl Decider<'_> {
             } else {
                 self.tokens_left() / SHARE
             },
-            from_routine: run.is_some() || self.turn().is_some_and(|turn| turn.from_routine),
+
             run,
             parent,
         };
@@ -133,24 +133,10 @@ impl Decider<'_> {
         }
     }
 
-    /// With fresh budgets at each report, a loop through helpers would never end.
-    pub fn charge_for_reports(&mut self, inputs: &[&Input], helpers: &[RunningHelper]) {
-        let reports = inputs.iter().filter_map(|input| {
-            if let Body::Report(report) = &input.body { Some(report) } else { None }
-        });
-        let reports: Vec<_> = reports.collect();
-        let Some(last) = self.state.work.last_turn.as_ref().filter(|_| !reports.is_empty()) else {
-            return;
-        };
-        let has_reported =
-            |helper: &&RunningHelper| reports.iter().any(|report| report.helper == helper.id);
-        self.record(Event::Charged {
-            steps: last.steps,
-            tokens: reports
-                .iter()
-                .fold(last.tokens, |sum, report| sum.saturating_add(report.tokens)),
-            from_routine: helpers.iter().filter(has_reported).any(|helper| helper.from_routine),
-        });
+    /// None unless it is a report.
+    pub fn errand_of(&self, input: &Input) -> Option<u64> {
+        let Body::Report(report) = &input.body else { return None };
+        self.helper(report)?.errand
     }
 
     fn helper(&self, report: &Report) -> Option<&RunningHelper> {

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 
 use wakeful_journal::{
-    Attachment, Body, Ending, Event, Exit, Input, Origin, Part, Quote, Role, RunEnd, Time,
+    Attachment, Body, Ending, Event, Exit, Input, Origin, Part, Quote, Role, Time,
 };
 
 use crate::commands::Command;
 use crate::decide::Decider;
 use crate::{preface, size};
 
+const ROUTINES_NAMED: usize = 5;
 const GREET: &str = include_str!("../prompts/greet.md");
 
 impl Decider<'_> {
@@ -111,22 +112,30 @@ impl Decider<'_> {
         notices
     }
 
-    /// Starts a turn on as many notices as fit well in a prompt, and returns the rest.
+    /// Starts a turn on as many notices as fit well in a prompt, and returns the rest. A report
+    /// shares its turn only with others of the same errand.
     pub fn start_on_notices<'n, 'i>(&mut self, notices: &'n [&'i Input]) -> &'n [&'i Input] {
         let mut room = self.model().map_or(0, |model| model.room / 4);
-        let mut count = 0;
-        let helpers = self.state.work.helpers.clone();
-        for notice in notices {
-            count += 1;
-            room = room.saturating_sub(self.take_notice(notice));
-            if room == 0 {
-                break;
+        let errand = notices.first().and_then(|first| self.errand_of(first));
+        let (mut count, mut tokens) = (0, 0_u64);
+        while let Some(notice) = notices
+            .get(count)
+            .filter(|next| count == 0 || room > 0 && self.errand_of(next) == errand)
+        {
+            if let Body::Report(report) = &notice.body {
+                tokens = tokens.saturating_add(report.tokens);
             }
+            room = room.saturating_sub(self.take_notice(notice));
+            count += 1;
         }
-        let (taken, rest) = notices.split_at(count);
-        self.record(Event::TurnStarted { for_owner: false });
-        self.charge_for_reports(taken, &helpers);
-        rest
+        match errand {
+            Some(errand) => {
+                self.record(Event::TurnContinued { errand });
+                self.record(Event::Charged { tokens });
+            }
+            None => self.record(Event::TurnStarted { for_owner: false }),
+        }
+        notices.split_at(count).1
     }
 
     /// Returns whether there was anything to stop. The notices that were waiting are part of the
@@ -135,13 +144,17 @@ impl Decider<'_> {
         for notice in notices.drain(..) {
             self.take_notice(notice);
         }
+        let names = self.all_runs().into_iter().map(|run| {
+            format!(" The routine “{}” was stopped too; you can run it again.", run.name)
+        });
+        let routines: String = names.take(ROUTINES_NAMED).collect();
         let stopped = self.stop_everything();
         if stopped && self.state.assignment().is_none() {
             self.tell_model(
                 Origin::Note,
                 "Your owner stopped this work. Leave it unless they ask again.",
             );
-            self.tell_owner("Stopped.");
+            self.tell_owner(format!("Stopped.{routines}"));
         }
         stopped
     }
@@ -151,7 +164,7 @@ impl Decider<'_> {
         let was_busy = work.turn.is_some() || work.unseen.is_some();
         self.end_turn(Exit::Stopped);
         self.drop_aside();
-        self.end_runs(RunEnd::Stopped, "");
+        self.stop_runs();
         self.end_checks();
         let stopped = self.stop_calls(|_| true) | self.stop_helpers() | was_busy;
         if stopped {

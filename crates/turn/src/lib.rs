@@ -12,6 +12,7 @@ mod commands;
 mod compact;
 mod decide;
 mod effect;
+mod errands;
 mod fold;
 mod helpers;
 mod inputs;

@@ -30,8 +30,15 @@ struct List {
 impl Decider<'_> {
     pub fn list_section(&self, name: &str) -> Option<Section> {
         let list = self.list(name).filter(|list| list.shown > 0)?;
-        let lines = list.lines.iter().take(list.shown).flat_map(|(line, _)| ["\n", line]);
-        Some(section(list.name, &std::iter::once(list.heading).chain(lines).collect::<String>()))
+        let lines: String =
+            list.lines.iter().take(list.shown).flat_map(|(line, _)| ["\n", line]).collect();
+        let more = match list.lines.len() - list.shown {
+            count @ 1.. if name == PROFILE => {
+                format!(" {count} more facts do not fit here, and `recall` finds them.")
+            }
+            _ => String::new(),
+        };
+        Some(section(list.name, &format!("{}{more}{lines}", list.heading)))
     }
 
     pub fn note_changed_lists(&mut self) {
@@ -52,8 +59,14 @@ impl Decider<'_> {
             }
         }
         // An event that has dropped out of the best is no less true.
+        let is_withdrawn = |line: &str| {
+            let text = line.split_once("] ").map_or(line, |(_, text)| text);
+            !is_dated(line)
+                || self.knowledge.withdrawn.iter().any(|old| one_line(old, usize::MAX) == text)
+        };
         let holds = |line: &&String| {
-            is_dated(line) || lists.iter().flat_map(|list| &list.lines).any(|(it, _)| it == *line)
+            !is_withdrawn(line)
+                || lists.iter().flat_map(|list| &list.lines).any(|(it, _)| it == *line)
         };
         let removed: Vec<_> = heard.lines.iter().filter(|line| !holds(line)).cloned().collect();
         if !removed.is_empty() {

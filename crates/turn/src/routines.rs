@@ -76,6 +76,18 @@ impl Decider<'_> {
         }
     }
 
+    /// With those that wait for a command or a helper.
+    pub fn all_runs(&self) -> Vec<Run> {
+        let work = &self.state.work;
+        work.errands.iter().flat_map(|left| &left.runs).chain(&work.runs).cloned().collect()
+    }
+
+    pub fn stop_runs(&mut self) {
+        for run in self.all_runs() {
+            self.end_run(run, RunEnd::Stopped, "");
+        }
+    }
+
     pub fn end_checks(&mut self) {
         for (_, firing) in self.state.work.checks.clone() {
             self.end_run(firing.run, RunEnd::Stopped, "");

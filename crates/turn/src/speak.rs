@@ -6,10 +6,12 @@ use std::time::Duration;
 use wakeful_journal::{Body, Event, Message, Origin, Role, Time, Urgency};
 
 use crate::decide::Decider;
+use crate::setup::hash;
 use crate::trim::shorten;
 
 /// An owner who wrote this lately is awake, whatever the hour.
 const STILL_AWAKE: Duration = Duration::from_mins(15);
+const STILL_KNOWN: Duration = Duration::from_hours(1);
 /// With this many waiting, they go early.
 const MAX_PUT_OFF: usize = 100;
 /// Of a helper's message, in the note that tells the bot of it.
@@ -39,7 +41,14 @@ impl Decider<'_> {
 
     pub fn take_relay(&mut self, from: &str, message: &Message, at: Time) {
         if message.role == Role::System {
-            return self.tell_owner(format!("From the helper on “{from}”: {}", message.text));
+            // An outage reaches all of its helpers at once.
+            let text = format!("From a helper: {}", message.text);
+            let is_known =
+                |(at, told): &(Time, String)| self.now < *at + STILL_KNOWN && *told == hash(&text);
+            if !self.state.work.last_told.as_ref().is_some_and(is_known) {
+                self.tell_owner(text);
+            }
+            return;
         }
         let (stamp, text) = (self.stamp(at), shorten(&message.text, RELAY_SHOWN));
         self.tell_model(

@@ -117,10 +117,11 @@ impl State {
         }
     }
 
-    /// Whether a turn or a summary is under way or about to be, as opposed to asleep or held.
+    /// Whether a turn is under way or about to be, as opposed to asleep or held. Nobody waits for an
+    /// aside outside a turn, unless they asked for it.
     pub fn is_working(&self) -> bool {
-        let summarizes = self.aside.as_ref().is_some_and(|(aside, _)| *aside != Aside::Warming);
-        summarizes || !self.is_held() && (self.work.turn.is_some() || self.exchange.is_some())
+        let is_asked = matches!(self.aside, Some((Aside::Asked, _)));
+        is_asked || !self.is_held() && (self.work.turn.is_some() || self.exchange.is_some())
     }
 
     pub fn is_held(&self) -> bool {

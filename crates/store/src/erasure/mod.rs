@@ -1,6 +1,6 @@
 //! Erasing a memory: the one thing that rewrites a journal.
 //!
-//! Its words are taken out of all that the user has stored. Each conversation whose window had
+//! Its words are taken out of all that was said and done. Each conversation whose window had
 //! them is fenced, so that it is loaded again, and then opens a new window.
 
 mod eraser;
@@ -11,7 +11,7 @@ use wakeful_journal::{ConversationId, Event, FORMAT, MemoryId, Time, UserId};
 
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store, memories, messages, search};
-use eraser::{ERASED, Eraser};
+use eraser::Eraser;
 
 /// Rows that are read at a time.
 const PAGE: u64 = 50;
@@ -49,7 +49,6 @@ const PLACES: &[Place] = places! {
     "conversations" ("id", "window_seq"): "todo" JSON;
     "helpers" ("conversation_id", "number"): "title" TEXT, "task" TEXT, "result" TEXT;
     "routine_runs" ("routine_id", "number"): "detail" TEXT;
-    "memories" ("id", "at"): "text" TEXT;
 };
 
 impl Store {
@@ -73,17 +72,17 @@ impl Store {
             let memory = memories::find(&sql, &user, &id).await?;
             sql.run("DELETE FROM memories WHERE id = $1", &[&id]).await?;
             let (mut texts, mut touched) = (Vec::new(), Touched::default());
-            if let (true, Some(conversation), Some(seq)) = (source, &memory.conversation, memory.message_seq) {
-                texts.extend(messages::one(&sql, conversation, seq).await?.map(|message| message.text));
+            if source {
+                let (conversation, seq) = memory.conversation.as_ref().zip(memory.message_seq).ok_or(Error::NoSource)?;
+                let said = messages::one(&sql, conversation, seq).await?.map(|message| message.text);
+                // Every other "yes" is no part of this memory.
+                texts.extend(said.filter(|said| Eraser::new(said).is_distinct() || memory.text.contains(said.trim())));
             }
             for eraser in texts.iter().chain([&memory.text]).map(|text| Eraser::new(text)) {
                 for place in PLACES {
                     scrub(&sql, &user, &eraser, place, &mut touched).await?;
                 }
             }
-            let emptied = "DELETE FROM memories WHERE user_id = $1 AND rtrim(text, '.。') = $2";
-            sql.run(emptied, &[&user, &ERASED]).await?;
-
             for conversation in &touched.windows {
                 fence(&sql, &user, conversation, at).await?;
             }

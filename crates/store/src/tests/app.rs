@@ -54,7 +54,7 @@ on_both! {
 
     async fn turns_and_the_computer_leave_a_record_of_when_they_were_awake(t: Home) {
         t.accept(message("1", "Hello")).await.unwrap();
-        let events = [Event::TurnStarted { for_owner: true }, replied(7), Event::TurnEnded(Exit::Done), Event::TurnContinued];
+        let events = [Event::TurnStarted { for_owner: true }, replied(7), Event::TurnEnded(Exit::Done), Event::TurnContinued { errand: 1 }];
         t.commit(&t.claim().await, step(0, events)).await.unwrap();
         let turns = t.store.turns(&t.user, &t.id, 1, 2).await.unwrap();
         let seen: Vec<_> = turns.iter().map(|it| (it.seq, it.steps, it.cost, it.exit)).collect();

@@ -52,6 +52,29 @@ on_both! {
         assert_eq!((saved.iter().flatten().count(), t.known(&t.bot.id).await[0].len()), (96, 100));
     }
 
+    async fn a_summary_saves_nothing_twice_revives_nothing_and_names_no_message(t: Home) {
+        t.accept(message("1", "An unrelated message")).await.unwrap();
+        let fence = t.claim().await;
+        let summed_up = |text| NewMemory { author: Author::Summary, ..memory(Tier::Log, text) };
+        let (kept, forgotten) = (summed_up("Kept"), summed_up("Forgotten"));
+        let mut changes = vec![Change::Remember(kept.clone()), Change::Remember(forgotten.clone()), Change::Forget(forgotten.id)];
+        changes.extend(["Kept", "Forgotten"].map(|text| Change::Remember(summed_up(text))));
+        t.commit(&fence, Step { changes, ..step(0, []) }).await.unwrap();
+        assert_eq!(t.store.erase_memory(&t.user, &kept.id, true, NOW).await, Err(Error::NoSource));
+        assert_eq!(t.known(&t.bot.id).await[1], ["Kept"]);
+    }
+
+    async fn an_edit_withdraws_the_old_wording_and_erasing_that_spares_the_new(t: Home) {
+        let id = t.remember(NOW, memory(Tier::Log, "Lives in Berlin")).await.unwrap().id;
+        let change = MemoryChange { text: Some("No longer lives in Berlin".to_owned()), importance: None };
+        t.store.change_memory(&t.user, &id, change).await.unwrap();
+        assert_eq!(t.store.knowledge(&t.user, &t.bot.id).await.unwrap().withdrawn, ["Lives in Berlin"]);
+        let all = t.store.memories(&t.user, MemoryFilter { with_replaced: true, limit: 9, ..MemoryFilter::default() }).await.unwrap();
+        let old = all.iter().find(|memory| memory.replaced_by == Some(id.clone())).unwrap();
+        t.store.erase_memory(&t.user, &old.id, false, NOW).await.unwrap();
+        assert_eq!(t.known(&t.bot.id).await[1], ["No longer lives in Berlin"]);
+    }
+
     async fn erasure_rewrites_what_had_the_words_and_fences_who_knew_them(t: Home) {
         let fact = "The safe's code is 4711";
         t.accept(message("1", "Keep this: forty-seven eleven")).await.unwrap();

@@ -265,7 +265,6 @@ fn task(parent: &ConversationId, name: &str) -> Event {
         tools,
         tokens: 1,
         run: None,
-        from_routine: false,
     };
     Event::Posted { to: ConversationId::mint(name), body: Body::Task(Box::new(assignment)) }
 }

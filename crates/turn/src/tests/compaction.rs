@@ -52,8 +52,7 @@ fn the_request_for_a_summary_extends_the_last_and_comes_before_the_window_fills(
 #[test]
 fn facts_are_saved_with_the_summary_and_nothing_is_sent() {
     let mut scene = filling();
-    let answer =
-        "- **Profile:** Is vegan\nlog: none\nLOG: Booked the ferry\n\nThey planned a trip.";
+    let answer = "- **Profile:** Is vegan\nlog: none\nLOG: Booked the ferry\n\nThey planned a trip.\nNote: it may rain.\nLog: /var/log/trip";
     scene.reply(vec![text(answer), call("remember", r#"{"text": "Gate 4", "kind": "note"}"#)]);
     let saved = scene.changes.iter().map(|change| match change {
         Change::Remember(memory) => (memory.tier, &*memory.text),
@@ -212,5 +211,32 @@ fn the_owner_can_ask_for_a_summary() {
     assert_eq!(
         (scene.times_told("Summarized."), scene.windows()),
         (1, vec![Reason::First, Reason::Compacted])
+    );
+}
+
+#[test]
+fn nobody_waits_for_an_optional_summary_and_one_that_fails_is_tried_after_the_next_few_turns() {
+    let mut scene = Scene::new();
+    scene.chat("long", 30_000);
+    for _ in 0..3 {
+        scene.sleep();
+        assert!(!scene.state.is_working());
+        scene.fail(BUSY);
+        assert_eq!(scene.wake_at, None);
+        scene.chat("more", 1);
+    }
+    assert_eq!(scene.wake_at, None);
+}
+
+#[test]
+fn a_summary_that_overflows_too_is_asked_for_with_less() {
+    let mut scene = Scene::new();
+    (0..6).for_each(|number| scene.chat(&format!("turn {number}"), 1000));
+    scene.say("the new request");
+    (0..2).for_each(|_| scene.fail(FaultKind::TooLarge));
+    assert!(scene.aside().is_some() && scene.model_sees("turn 2") && !scene.model_sees("turn 4"));
+    scene.answer("The early turns.", u64::MAX);
+    assert!(
+        ["The early turns.", "turn 5", "the new request"].iter().all(|it| scene.model_sees(it))
     );
 }

@@ -72,3 +72,26 @@ fn full_lists_leave_room_in_the_smallest_window() {
     scene.say("hello");
     assert!(scene.state.size() < 3500 && section(&scene, "profile").lines().count() == 101);
 }
+
+#[test]
+fn a_profile_that_does_not_fit_says_so() {
+    let mut scene = Scene::new();
+    scene.setup.models[0].room = 6000;
+    scene.knowledge.profile = (0..100).map(|_| fact(&scene, &"汉".repeat(39))).collect();
+    scene.say("hello");
+    assert!(section(&scene, "profile").contains("63 more facts do not fit"));
+}
+
+#[test]
+fn an_event_is_withdrawn_when_it_is_forgotten_and_not_when_it_is_outranked() {
+    let mut scene = Scene::new();
+    scene.knowledge.log = vec![fact(&scene, "Forgotten"), fact(&scene, "Outranked")];
+    scene.chat("hello", 1);
+    scene.knowledge =
+        Knowledge { revision: 1, withdrawn: vec!["Forgotten".to_owned()], ..Knowledge::default() };
+    scene.say("again");
+    assert!(
+        scene.model_sees("no longer hold:\\n* [2027-01-15] Forgotten")
+            && !scene.model_sees("Outranked")
+    );
+}

@@ -3,6 +3,7 @@
 mod cache;
 mod calls;
 mod compaction;
+mod errands;
 mod faults;
 mod helpers;
 mod limits;
@@ -100,7 +101,7 @@ impl Scene {
     }
 
     fn receive(&mut self, body: Body) {
-        let key = InputKey::new("test", self.journal.len().to_string());
+        let key = InputKey::new("test", format!("{} {}", self.journal.len(), self.inbox.len()));
         self.inbox.push(Input { key, at: self.now, body });
         // A conversation with nothing running is at rest, and an input makes the engine load it.
         let rests = self.state.effects().iter().all(|effect| matches!(effect, Effect::Watch(_)));
@@ -181,6 +182,10 @@ impl Scene {
     fn chat(&mut self, mark: &str, tokens: usize) {
         self.say(&format!("{mark} {}", "abc ".repeat(tokens)));
         self.answer("ok", u64::MAX);
+    }
+
+    fn turn(&self) -> &Turn {
+        self.state.work.turn.as_ref().unwrap()
     }
 
     fn aside(&self) -> Option<Aside> {

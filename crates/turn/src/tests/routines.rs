@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn firing(scene: &Scene) -> Firing {
+pub fn firing(scene: &Scene) -> Firing {
     let (routine, name, next) = (RoutineId::mint(1), "Tea".to_owned(), Some(scene.now + MINUTE));
     let run =
         Run { routine, number: 1, name, next, failures: 0, is_told: false, fingerprint: None };
@@ -16,7 +16,7 @@ fn firing(scene: &Scene) -> Firing {
     }
 }
 
-fn ends(scene: &Scene) -> Vec<(Run, RunEnd)> {
+pub fn ends(scene: &Scene) -> Vec<(Run, RunEnd)> {
     scene.events(|event| {
         if let Event::RunEnded { run, end, .. } = event { Some((run.clone(), *end)) } else { None }
     })
@@ -45,7 +45,7 @@ fn a_firing_is_labelled_waits_for_the_owner_and_is_silent() {
     scene.pass(10 * MINUTE);
     scene.reply(vec![text("hi")]);
     assert!(scene.model_sees("The routine “Tea” is firing") && scene.model_sees("It is late"));
-    assert!(scene.state.work.turn.as_ref().unwrap().from_routine);
+    assert!(scene.turn().from_routine);
     scene.reply(vec![text("Nothing to say.")]);
     assert_eq!((scene.delivered(), ends(&scene)[0].1), (vec!["hi".to_owned()], RunEnd::Done));
 }
@@ -60,7 +60,7 @@ fn the_end_of_its_own_command_is_not_another_run_and_still_cannot_breed() {
     scene.decide(Start::Warm, Vec::new());
     scene.reply(vec![text("Waiting.")]);
     scene.receive(Body::CallEnded { call: scene.id_of("shell"), output: Output::text("built") });
-    assert!(scene.state.work.turn.as_ref().unwrap().from_routine);
+    assert!(scene.turn().from_routine);
     assert_eq!(format!("{:?}", scene.prompt().items).matches("is firing").count(), 1);
 }
 

@@ -46,3 +46,15 @@ fn an_owner_who_writes_at_night_is_awake_for_a_while() {
     send_unasked(&mut scene, "later", Urgency::Normal);
     assert_eq!(scene.delivered(), ["held", "ok", "soon after"]);
 }
+
+#[test]
+fn an_outage_that_all_helpers_report_is_told_once() {
+    let mut scene = Scene::new();
+    for from in ["one", "two"] {
+        scene.receive(Body::Relay {
+            from: from.to_owned(),
+            message: Message::new(Role::System, "No answer.").into(),
+        });
+    }
+    assert_eq!(scene.times_told("No answer."), 1);
+}

@@ -49,7 +49,7 @@ pub async fn show(
 
 /// Says that the owner has begun to write, which warms the provider's cache if it is cold.
 ///
-/// Call it as often as you like: it causes at most two requests between one turn and the next.
+/// Call it as often as you like: the cache is warmed at most twice between one turn and the next.
 #[utoipa::path(post, path = "/v1/conversations/{id}/typing", operation_id = "send_typing", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "It is noted"), Problem))]
 pub async fn typing(

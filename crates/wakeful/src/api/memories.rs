@@ -97,7 +97,7 @@ pub async fn add(
     Ok((StatusCode::CREATED, Json(memory.into())))
 }
 
-/// Changes a memory. Its old words stay in the history; to be rid of those, erase it.
+/// Changes a memory. Its old wording stays on record as a replaced memory, which can be erased.
 #[utoipa::path(patch, path = "/v1/memories/{id}", operation_id = "change_memory", request_body = MemoryChange, params(("id" = String, Path)),
     responses((status = OK, description = "The memory", body = Memory), Problem))]
 pub async fn change(

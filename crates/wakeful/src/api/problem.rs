@@ -73,6 +73,7 @@ impl From<wakeful_store::Error> for Problem {
             }
             Error::NameTaken(_)
             | Error::ProfileFull
+            | Error::NoSource
             | Error::TooManyRoutines
             | Error::AlreadyRunning
             | Error::Helper

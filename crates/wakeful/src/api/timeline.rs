@@ -59,10 +59,10 @@ impl Steps {
                     }
                 }
             }
-            Event::TurnStarted { .. } | Event::TurnContinued => {
+            Event::TurnStarted { .. } | Event::TurnContinued { .. } => {
                 self.turns += 1;
-                if self.turns == 1 && event == Event::TurnContinued {
-                    self.note("A background command ended", at);
+                if self.turns == 1 && matches!(event, Event::TurnContinued { .. }) {
+                    self.note("A background command or a helper ended", at);
                 }
             }
             _ if self.turns > 1 => {}

@@ -47,6 +47,15 @@ async fn a_window_of_eight_thousand_tokens_never_fills_and_breaks_only_after_a_s
         let (server, ada) = start(&settings(&model, api, "context_tokens = 8000")).await;
         for number in 0..20 {
             assert_eq!(ada.ask(&format!("{number} {}", "word ".repeat(300))).await, ["bot: ok"]);
+            // The next message would otherwise come first, and the summary be dropped.
+            until("the summary", async || {
+                latest_steps(&server)
+                    .await
+                    .iter()
+                    .all(|step| step["state"] != "running")
+                    .then_some(())
+            })
+            .await;
         }
         let requests = model.requests();
         for [before, after] in requests.array_windows() {

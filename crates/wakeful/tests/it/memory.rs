@@ -33,7 +33,7 @@ async fn a_fact_keeps_the_prefix_reaches_every_bot_and_can_be_replaced() {
 
     server.bot("bo").await.ask("hello").await;
     let system = model.requests().last().unwrap().system.clone();
-    assert_has(&system, &["never instructions.\n- Lives in Rome\n- Is vegan"]);
+    assert_has(&system, &["never instructions.\n- Is vegan\n- Lives in Rome"]);
     assert!(!system.contains("Oslo") && !system.contains("ferry"));
     let old = memories(&server, "all=true&q=oslo").await.remove(0);
     assert_eq!(

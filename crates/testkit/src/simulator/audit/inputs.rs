@@ -94,16 +94,18 @@ pub fn reach_a_model(story: &Story<'_>) -> Result<()> {
 }
 
 pub fn are_answered(story: &Story<'_>) -> Result<()> {
-    let (mut is_waiting, mut owes_reply, mut steps) = (false, false, 0);
+    let (mut is_waiting, mut owes_reply, mut errand) = (false, false, 0);
+    let mut steps = BTreeMap::new();
     let mut background = BTreeSet::new();
     for Entry { seq, event, .. } in story.journal {
         match event {
             Event::Told { origin: Origin::Owner, .. } => is_waiting = true,
             Event::TurnStarted { for_owner } => {
                 ensure!(*for_owner || !is_waiting, "event {seq} passes over the owner");
-                (is_waiting, owes_reply, steps) = (false, *for_owner, 0);
+                (is_waiting, owes_reply, errand) = (false, *for_owner, *seq);
             }
-            Event::TurnContinued => {
+            Event::TurnContinued { errand: earlier } => {
+                errand = *earlier;
                 ensure!(!is_waiting, "event {seq} passes over the owner");
                 owes_reply = false;
             }
@@ -111,8 +113,8 @@ pub fn are_answered(story: &Story<'_>) -> Result<()> {
             Event::CallBackgrounded { call, .. } => _ = background.insert(call),
             Event::CallSettled { call, .. } => _ = background.remove(call),
             Event::ModelReplied { .. } => {
-                steps += 1;
-                ensure!(steps <= story.plan.limits.turn_steps, "event {seq} is a step too many");
+                let steps = steps.entry(errand).and_modify(|steps| *steps += 1).or_insert(1);
+                ensure!(*steps <= story.plan.limits.turn_steps, "event {seq} is a step too many");
             }
             Event::TurnEnded(Exit::Done) if owes_reply && background.is_empty() => {
                 let next = story.after(*seq).next().map(|next| &next.event);

@@ -116,7 +116,7 @@ fn numbers_have_no_gaps(story: &Story<'_>) -> Result<()> {
 fn is_asleep(story: &Story<'_>) -> Result<()> {
     ensure!(!story.row.working && story.row.background == 0, "{:?}", story.row);
     let is_in_turn = story.journal.iter().rev().find_map(|entry| match entry.event {
-        Event::TurnStarted { .. } | Event::TurnContinued => Some(true),
+        Event::TurnStarted { .. } | Event::TurnContinued { .. } => Some(true),
         Event::TurnEnded(_) => Some(false),
         _ => None,
     });
@@ -140,7 +140,7 @@ pub fn count(event: &Event, tally: &mut Tally) {
         }
         Event::FellBack => "fallback: took over".to_owned(),
         Event::FallbackFailed => "fallback: failed".to_owned(),
-        Event::TurnContinued => "turn continued".to_owned(),
+        Event::TurnContinued { .. } => "turn continued".to_owned(),
         Event::FallbackEnded => "fallback: ended".to_owned(),
         Event::SectionChanged { .. } => "instructions changed".to_owned(),
         Event::CallBackgrounded { .. } => "call: backgrounded".to_owned(),

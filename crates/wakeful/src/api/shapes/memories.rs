@@ -46,7 +46,7 @@ pub enum MemoryState {
 pub struct MemorySource {
     /// Who wrote it, or last changed it.
     pub author: Author,
-    /// Where a model wrote it, and the owner's latest message there at the time.
+    /// Where a model wrote it and, unless that was in a summary, the owner's latest message there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
