@@ -22,7 +22,7 @@ test("helpers are followed live under their parents, and one can be stopped", as
     ),
   );
   await expect(said(page).last()).toHaveText("Both have begun.");
-  await expect(page.getByText("Waiting for its helpers")).toBeVisible();
+  await expect(page.getByText("Helpers at work")).toBeVisible();
   await expect(list(page).getByRole("img", { name: "Scout is working" })).toBeHidden();
   await expectUsable(page);
   await page.getByRole("link", { name: "2 helpers working" }).click();

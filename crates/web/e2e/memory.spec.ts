@@ -83,7 +83,7 @@ test("a bot's memories appear live, link to their message, and show their past o
   await expect(tier(page, "Profile")).toContainText("1 of 100 facts");
   await expectUsable(page);
 
-  await memories(page, "Profile").last().getByRole("link", { name: "see the message" }).click();
+  await memories(page, "Profile").last().getByRole("link", { name: "the message" }).click();
   await expect(row(page, "I live in Oslo")).toBeFocused();
   await expect(row(page, "I live in Oslo")).toBeInViewport();
 });

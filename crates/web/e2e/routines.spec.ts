@@ -25,7 +25,7 @@ test("an empty panel offers a briefing in the browser's time zone, to pause and 
   await expect(page.getByText("No routines yet")).toBeVisible();
   await expectUsable(page);
   await button(page, "Add a morning briefing").click();
-  await expect(rows(page)).toHaveText([/Morning briefing.*Every day at 07:30Next.*0?7:30/]);
+  await expect(rows(page)).toHaveText([/Morning briefing.*Every day at 07:30Next.*07:30/]);
   expect(await saved(server)).toMatchObject([{ timezone: "Europe/Berlin" }]);
 
   await button(page, "Pause").click();

@@ -204,7 +204,7 @@ function OneChat({ bot, seq }: Props) {
 }
 
 function describe({ status, in_turn, background }: Pick<Bot, "status" | "in_turn" | "background">) {
-  const working = in_turn ? "Working…" : "Waiting for its helpers";
+  const working = in_turn ? "Working…" : "Helpers at work";
   const doing = { working, waiting: "Waiting for your answer", asleep: "Asleep" }[status];
   if (background === 0) return doing;
   return `${doing} · ${counted(background, "command")} in the background`;

@@ -8,6 +8,7 @@ const DOING: Record<string, string> = {
   read_file: "Reading",
   write_file: "Writing",
   edit_file: "Editing",
+  start_helper: "Handing off",
 };
 
 const ENDINGS: Record<string, string> = {

@@ -2,9 +2,10 @@
 
 import { useState } from "react";
 import { api, type Memory, reloadAll } from "../api";
-import { Button, Dialog, Field, Input, Notice, Textarea } from "../ui";
+import { Dialog, Field, Input, Textarea } from "../ui";
 import { Choices } from "../ui/Choices";
-import { Row, Stack } from "../ui/Section";
+import { Save } from "../ui/Save";
+import { Stack } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 
 interface Props {
@@ -68,12 +69,7 @@ export function MemoryForm({ botId, memory, onClose }: Props) {
             onChange={(event) => setImportance(event.target.value)}
           />
         </Field>
-        {error && <Notice tone="danger">{error}</Notice>}
-        <Row>
-          <Button type="submit" variant="primary" busy={busy}>
-            Save
-          </Button>
-        </Row>
+        <Save busy={busy} error={error} />
       </Stack>
     </Dialog>
   );

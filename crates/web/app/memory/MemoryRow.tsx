@@ -21,23 +21,21 @@ export function MemoryRow({ memory, botId }: { memory: Memory; botId: string }) 
   const close = () => setDoing(undefined);
   return (
     <li className={state === "current" ? "memory" : "memory memory-past"}>
-      <div>
-        <p id={id} dir="auto">
-          {text} {STATES[state] && <Tag>{STATES[state]}</Tag>}
-        </p>
-        <Facts>
-          <time dateTime={at} title={formatDateTime(at)}>
-            {formatDay(at)}
-          </time>
-          {`score ${score.toLocaleString(undefined, { maximumFractionDigits: 1 })}`}
-          {author}
-          {writer && source.message_seq && (
-            <a href={href.message(writer.id, source.message_seq)} aria-describedby={id}>
-              see the message
-            </a>
-          )}
-        </Facts>
-      </div>
+      <p id={id} dir="auto">
+        {text} {STATES[state] && <Tag>{STATES[state]}</Tag>}
+      </p>
+      <Facts>
+        <time dateTime={at} title={formatDateTime(at)}>
+          {formatDay(at)}
+        </time>
+        {`score ${score.toLocaleString(undefined, { maximumFractionDigits: 1 })}`}
+        {author}
+        {writer && source.message_seq && (
+          <a href={href.message(writer.id, source.message_seq)} aria-describedby={id}>
+            the message
+          </a>
+        )}
+      </Facts>
       <IconButton icon="edit" label="Edit" aria-describedby={id} onClick={() => setDoing("edit")} />
       <IconButton
         icon="trash"

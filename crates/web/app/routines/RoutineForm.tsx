@@ -2,8 +2,9 @@
 
 import { useState } from "react";
 import { api, type Routine, type RoutineDraft, useResource } from "../api";
-import { Button, CODE, Field, Input, Notice, Sheet, Switch, Textarea } from "../ui";
-import { Row, Stack } from "../ui/Section";
+import { CODE, Field, Input, Sheet, Switch, Textarea } from "../ui";
+import { Save } from "../ui/Save";
+import { Stack } from "../ui/Section";
 import { useAction } from "../ui/useAction";
 import { useSettled } from "../ui/useSettled";
 import { ZoneField } from "../ui/ZoneField";
@@ -44,7 +45,11 @@ export function RoutineForm({ botId, zone, routine, onClose }: Props) {
   }
 
   return (
-    <Sheet title={routine ? "Edit the routine" : "New routine"} onClose={onClose}>
+    <Sheet
+      title={routine ? "Edit the routine" : "New routine"}
+      unsaved={Object.keys(typed).length > 0}
+      onClose={onClose}
+    >
       <Stack onSubmit={() => run(save)}>
         <Field label="What to do">
           <Textarea
@@ -89,12 +94,7 @@ export function RoutineForm({ botId, zone, routine, onClose }: Props) {
           checked={shown.in_helper ?? false}
           onChange={(in_helper) => edit({ in_helper })}
         />
-        {error && <Notice tone="danger">{error}</Notice>}
-        <Row>
-          <Button type="submit" variant="primary" busy={busy}>
-            Save
-          </Button>
-        </Row>
+        <Save busy={busy} error={error} />
       </Stack>
     </Sheet>
   );

@@ -2,7 +2,7 @@
 
 import { useState } from "react";
 import { api, type Bot, HERE, loadPreferences, type Routine, useResource } from "../api";
-import { Button, confirm, Empty, Notice } from "../ui";
+import { Button, confirm, Empty, IconButton, Notice } from "../ui";
 import { Buttons, Facts, focusPage, Items, Tag } from "../ui/Items";
 import { Loaded } from "../ui/Loaded";
 import { Section } from "../ui/Section";
@@ -133,9 +133,7 @@ function RoutineRow({ routine }: { routine: Routine }) {
         <Button variant="quiet" onClick={() => setOpen("form")}>
           Edit
         </Button>
-        <Button variant="quiet" onClick={() => run(remove)}>
-          Remove
-        </Button>
+        <IconButton icon="trash" label="Remove" onClick={() => run(remove)} />
       </Buttons>
       {error && <Notice tone="danger">{error}</Notice>}
       {open === "history" && <History routine={routine} onClose={close} />}

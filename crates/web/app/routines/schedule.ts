@@ -78,17 +78,12 @@ function knownZone(timeZone: string): string {
   }
 }
 
-/** "Mon, 3 Mar 2026, 14:05", on that zone's clocks. */
-export const formatRun = (when: string, zone: string) =>
-  new Date(when).toLocaleString(undefined, {
-    weekday: "short",
-    day: "numeric",
-    month: "short",
-    year: "numeric",
-    hour: "numeric",
-    minute: "2-digit",
-    timeZone: knownZone(zone),
-  });
+/** "Tue 3 Mar 2026, 14:05", on that zone's clocks. */
+export function formatRun(when: string, zone: string): string {
+  const format = (options: Intl.DateTimeFormatOptions) =>
+    new Date(when).toLocaleString(undefined, { ...options, timeZone: knownZone(zone) });
+  return `${format({ weekday: "short" })} ${format({ dateStyle: "medium", timeStyle: "short" })}`;
+}
 
 /** The first of January 2024 was a Monday. */
 export const formatWeekday = (day: string, weekday: "short" | "long") =>

@@ -10,6 +10,8 @@ interface Props {
   onClose: () => void;
   /** Buttons along the bottom. */
   actions?: ReactNode;
+  /** Closing then asks first. */
+  unsaved?: boolean;
   className?: string;
   children: ReactNode;
 }
@@ -27,27 +29,33 @@ export function useModal() {
   return ref;
 }
 
-export function Dialog({ title, onClose, actions, className = "", children }: Props) {
+export function Dialog({ title, onClose, actions, unsaved, className = "", children }: Props) {
   const ref = useModal();
   const id = useId();
+  const close = async () => (!unsaved || (await confirm(DISCARD))) && onClose();
   return (
     <dialog
       ref={ref}
       className={`dialog ${className}`}
       aria-labelledby={id}
+      onCancel={(event) => {
+        if (event.target !== ref.current || !unsaved) return;
+        event.preventDefault();
+        close();
+      }}
       onClose={(event) => event.target === ref.current && onClose()}
       onMouseDown={(event) => {
         // Only the backdrop is the dialog itself.
         if (event.target !== ref.current) return;
         event.preventDefault();
-        onClose();
+        close();
       }}
     >
       <div className="dialog-header">
         <h2 id={id} className="truncate">
           {title}
         </h2>
-        <IconButton icon="close" label="Close" onClick={onClose} />
+        <IconButton icon="close" label="Close" onClick={close} />
       </div>
       <div className="dialog-body">{children}</div>
       {actions && <div className="dialog-actions">{actions}</div>}
@@ -67,6 +75,13 @@ interface Question {
   action: string;
   danger?: boolean;
 }
+
+const DISCARD: Question = {
+  title: "Discard your changes?",
+  text: "What you wrote here is not saved.",
+  action: "Discard",
+  danger: true,
+};
 
 /** Asks before something that is hard to undo. */
 export function confirm({ title, text, action, danger }: Question): Promise<boolean> {
