@@ -5,7 +5,7 @@ import { expect, expectUsable, MARKUP, type Server, script, test } from "./harne
 
 test.use({ timezoneId: "Europe/Berlin" });
 
-const rows = (page: Page) => page.getByRole("list", { name: "Routines" }).getByRole("listitem");
+const rows = (page: Page) => page.getByRole("list", { name: "Routines" }).locator("> li");
 const preview = (page: Page) => page.getByRole("region", { name: "Next runs" });
 const runs = (page: Page) => page.getByRole("combobox", { name: "Runs" });
 const saved = async (server: Server) =>
