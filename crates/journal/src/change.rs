@@ -1,6 +1,6 @@
 //! Writes to the ordinary tables. Each is committed with the step that makes it, and is not an event.
 
-use crate::{MemoryId, NewMemory, Routine, RoutineId};
+use crate::{Bundle, MemoryId, NewMemory, Routine, RoutineId};
 
 /// Applying one never fails: a tool checks beforehand, and what has gone meanwhile is left alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,4 +11,14 @@ pub enum Change {
     /// Adds it to the conversation, or replaces the one with its id.
     SaveRoutine(Routine),
     RemoveRoutine(RoutineId),
+    /// Adds it, or a new version of the one with its name.
+    SaveSkill {
+        bundle: Bundle,
+        note: String,
+    },
+    /// Brings back the version `to`, or else undoes the latest change.
+    RevertSkill {
+        name: String,
+        to: Option<u64>,
+    },
 }

@@ -59,6 +59,7 @@ pub enum Body {
     Invocation {
         text: String,
         files: Vec<Attachment>,
+        reply_to: Option<Quote>,
         skill: Skill,
     },
     /// The owner has begun to write.

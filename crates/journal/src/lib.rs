@@ -16,6 +16,7 @@ mod memory;
 mod preferences;
 mod routine;
 mod schedule;
+mod skill;
 mod window;
 
 pub use call::{Conduct, Generation, OpenCall, Output, Phase, Recovery, StopCause};
@@ -31,11 +32,12 @@ pub use input::{Body, Input, InputKey, Quote};
 pub use measure::{Money, Time, Usage};
 pub use memory::{
     Author, Fact, Knowledge, MAX_IMPORTANCE, MAX_MEMORY_CHARS, MAX_PROFILE_CHARS,
-    MAX_PROFILE_FACTS, NewMemory, Skill, Tier, USUAL_IMPORTANCE,
+    MAX_PROFILE_FACTS, NewMemory, Tier, USUAL_IMPORTANCE,
 };
 pub use preferences::{Preferences, QuietHours, USUAL_DIGEST_AT};
 pub use routine::{Firing, Routine, Run, RunEnd};
 pub use schedule::Schedule;
+pub use skill::{Bundle, BundledFile, ListedSkill, Skill};
 pub use window::{
     Checkpoint, Errand, Frozen, Heard, Reason, Section, ToolSpec, Turn, Window, Work,
 };

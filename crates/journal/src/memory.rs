@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{ConversationId, MemoryId, Time};
+use crate::{ConversationId, ListedSkill, MemoryId, Time};
 
 pub const MAX_MEMORY_CHARS: usize = 1000;
 pub const MAX_PROFILE_FACTS: usize = 100;
@@ -87,8 +85,8 @@ pub struct Knowledge {
     pub notes: Vec<Fact>,
     /// The texts of the best events and notes that were replaced or forgotten.
     pub withdrawn: Vec<String>,
-    /// Names and descriptions, newest first.
-    pub skills: Vec<(String, String)>,
+    /// The one that changed last comes first.
+    pub skills: Vec<ListedSkill>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,13 +96,6 @@ pub struct Fact {
     pub fades_at: Time,
     /// Where a model wrote it, and so need not be told of it. None if the owner did.
     pub written_in: Option<ConversationId>,
-}
-
-/// A skill's instructions, as the model is given them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Skill {
-    pub name: String,
-    pub text: String,
 }
 
 #[cfg(test)]

@@ -118,10 +118,10 @@ async fn as_answer(sql: &Sql, conversation: &ConversationId, body: Body) -> Resu
 fn shown(body: Body) -> Option<(Message, Links)> {
     let said = |text| Message::new(Role::User, text);
     Some(match body {
-        Body::Message { text, files, reply_to } => {
+        Body::Message { text, files, reply_to }
+        | Body::Invocation { text, files, reply_to, .. } => {
             (Message { files, ..said(text) }, Links { reply_to, ..Links::default() })
         }
-        Body::Invocation { text, files, .. } => (Message { files, ..said(text) }, Links::default()),
         Body::Answer { card, text } => {
             let links = Links { answers: Some(card.seq), reply_to: Some(card), ..Links::default() };
             (said(text.unwrap_or_else(|| "Dismissed".to_owned())), links)

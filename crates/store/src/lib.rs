@@ -18,6 +18,7 @@ mod postgres;
 mod routines;
 mod schedule;
 mod search;
+mod skills;
 mod sql;
 mod sqlite;
 mod step;
@@ -39,6 +40,9 @@ pub use memories::{MAX_MEMORIES, Memory, MemoryChange, MemoryFilter, Revision};
 pub use messages::StoredMessage;
 pub use routines::{MAX_ROUTINES, RunState, StoredRoutine, StoredRun};
 pub use search::Search;
+pub use skills::{
+    MAX_REMOVED_SKILLS, MAX_SKILL_VERSIONS, MAX_SKILLS, SkillFile, SkillVersion, StoredSkill,
+};
 pub use sql::{Answer, Database, Job};
 pub use sqlite::SqliteConnection;
 pub use step::{Claim, Committed, Fence, Look, Rest, Step};
@@ -78,6 +82,12 @@ pub enum Error {
     TooManyRoutines,
     #[error("This routine is already running. Wait for that run to end, or stop the bot.")]
     AlreadyRunning,
+    #[error("There are {MAX_SKILLS} skills, which is the limit. Remove one first.")]
+    TooManySkills,
+    #[error(
+        "The skill has no version {0}. Choose one from its history, which keeps the latest {MAX_SKILL_VERSIONS}."
+    )]
+    NoSuchVersion(u64),
     #[error("Another worker has taken over this conversation, or it was removed.")]
     Fenced,
     #[error(

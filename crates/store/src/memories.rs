@@ -8,7 +8,7 @@ use wakeful_journal::{
 };
 
 use crate::sql::{Row, Sql};
-use crate::{Error, Result, Store, random_id};
+use crate::{Error, Result, Store, random_id, skills};
 
 /// Of a bot's events, and of its notes. Past it, those with the lowest scores go.
 pub const MAX_MEMORIES: u64 = 50_000;
@@ -91,7 +91,7 @@ withdrawn: sql.all(withdrawn, &[&bot], Row::next).await?,
                 profile: sql.all(profile, &[&user], read_fact).await?,
                 log: sql.all(best, &[&bot, &Tier::Log.name(), &BEST], read_fact).await?,
                 notes: sql.all(best, &[&bot, &Tier::Note.name(), &BEST], read_fact).await?,
-                skills: Vec::new(),
+                skills: skills::listed(&sql, &user).await?,
             })
         })
         .await

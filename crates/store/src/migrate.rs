@@ -9,6 +9,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/002_app.sql"),
     include_str!("../migrations/003_search.sql"),
     include_str!("../migrations/004_lasting.sql"),
+    include_str!("../migrations/005_skills.sql"),
 ];
 
 pub(crate) async fn run(sql: Sql) -> Result<()> {

@@ -9,6 +9,7 @@ use wakeful_journal::{
 };
 
 use crate::messages::{self, Links};
+use crate::skills::Edit;
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store, activity, erasure, helpers, memories, routines, users};
 
@@ -289,6 +290,17 @@ async fn apply(sql: &Sql, fence: &Fence, at: Time, change: &Change) -> Result<()
         Change::Forget(id) => memories::forget(sql, user, id).await,
         Change::RemoveRoutine(id) => routines::remove(sql, conversation, id).await,
         Change::SaveRoutine(routine) => routines::save(sql, user, conversation, at, routine).await,
+        Change::SaveSkill { bundle, note } => Edit::begin(sql, user, &bundle.name, Some(bot), at)
+            .await?
+            .save(bundle, note)
+            .await
+            .map(drop),
+        Change::RevertSkill { name, to } => {
+            match Edit::begin(sql, user, name, Some(bot), at).await?.revert(*to).await {
+                Ok(_) | Err(Error::NotFound(_) | Error::NoSuchVersion(_)) => Ok(()),
+                Err(error) => Err(error),
+            }
+        }
     }
 }
 

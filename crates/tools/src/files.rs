@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wakeful_computer::{Computers, Job, MIRROR, Reading};
+use wakeful_computer::{Computers, Job, Reading};
 use wakeful_engine::{CallContext, Site, Tool, ToolResult};
 use wakeful_journal::{Conduct, Output, Recovery};
 use wakeful_store::{MAX_FILE_BYTES, NewFile, Store};
@@ -52,9 +52,7 @@ impl Tool for ReadFile {
     async fn run(&self, call: &CallContext, arguments: ReadArguments) -> ToolResult {
         let ReadArguments { path, offset, limit } = arguments;
         let limit = limit.filter(|limit| *limit > 0).unwrap_or(u64::MAX);
-        if path.starts_with(MIRROR) {
-            self.mirror.refresh(call).await;
-        }
+        self.mirror.refresh_for(call, &path).await;
         match self.computers.read(call.user.as_str(), &path, offset.unwrap_or(1), limit).await {
             Ok(Reading::Text(text)) if text.trim().is_empty() => {
                 Output::text("[Only blank lines.]")

@@ -2,6 +2,7 @@
 
 mod card;
 mod files;
+mod front_matter;
 mod helpers;
 mod keep;
 mod memory;
@@ -13,6 +14,7 @@ mod routines;
 mod send;
 mod shell;
 mod site;
+pub mod skills;
 mod todo;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use wakeful_engine::{Registry, ToolResult};
 use wakeful_journal::{Conduct, Output, Recovery};
 use wakeful_store::Store;
 
+pub use front_matter::FrontMatter;
 pub use keep::{keep_file, media_type};
 pub use memory::memory_text;
 pub use mirror::Mirror;
@@ -47,9 +50,17 @@ pub fn registry(
 ) -> Registry {
     let site = Arc::new(site::OnComputer(computers.clone(), mirror.clone()));
     let mut registry = Registry::default();
-    registry.add(send::SendToUser { computers: computers.clone(), store: store.clone() });
+    registry.add(send::SendToUser {
+        computers: computers.clone(),
+        store: store.clone(),
+        mirror: mirror.clone(),
+    });
     registry.add(shell::Shell { site: Arc::clone(&site), background_after });
-    registry.add(files::ReadFile { computers, store: store.clone(), mirror });
+    registry.add(files::ReadFile {
+        computers: computers.clone(),
+        store: store.clone(),
+        mirror: mirror.clone(),
+    });
     registry.add(files::WriteFile(Arc::clone(&site)));
     registry.add(files::EditFile(Arc::clone(&site)));
     registry.add(memory::Remember(store.clone()));
@@ -57,7 +68,8 @@ pub fn registry(
     registry.add(routines::MakeRoutine(store.clone()));
     registry.add(todo::SetTodo);
     registry.add(helpers::StartHelper);
-    registry.add(on_demand::FindTools);
+    registry.add(skills::UseSkill(store.clone()));
+    registry.add(on_demand::FindTools(store.clone()));
     registry.add(on_demand::UseTool);
 
     registry.add(memory::Forget(store.clone()));
@@ -68,6 +80,8 @@ pub fn registry(
     registry.add(helpers::CheckHelpers(store.clone()));
     registry.add(helpers::MessageHelper);
     registry.add(helpers::StopHelper);
+    registry.add(skills::UndoSkill(store.clone()));
+    registry.add(skills::SaveSkill { computers, store, mirror });
     registry
 }
 

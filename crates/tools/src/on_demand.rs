@@ -5,12 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wakeful_engine::{CallContext, Offer, Tool, ToolResult};
 use wakeful_journal::{Conduct, Output, ToolSpec};
+use wakeful_store::Store;
 
-use crate::QUICK;
+use crate::{QUICK, answer, skills};
 
 const TOOLS_SHOWN: usize = 5;
 
-pub struct FindTools;
+pub struct FindTools(pub Store);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Query {
@@ -47,11 +48,16 @@ impl Tool for FindTools {
         };
         let found: String =
             ranked.into_iter().take(TOOLS_SHOWN).map(|at| line(tools[at])).collect();
-        Output::text(match found.is_empty() {
-            true => format!("Nothing fits those words. {}", names(call)),
-            false => format!("{found}Call one with `use_tool`."),
+        answer(async {
+            let skills = skills::offer(&self.0, call, &query).await?;
+            let said = match (found.is_empty(), skills.is_empty()) {
+                (true, true) => format!("Nothing fits those words. {}", names(call)),
+                (true, false) => skills,
+                (false, _) => format!("{found}Call one with `use_tool`.\n\n{skills}"),
+            };
+            Ok(Output::text(said.trim_end()).into())
         })
-        .into()
+        .await
     }
 }
 

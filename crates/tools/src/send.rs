@@ -11,6 +11,7 @@ use wakeful_engine::{CallContext, Rank, Tool, ToolResult};
 use wakeful_journal::{Attachment, Card, Conduct, Message, Output, Recovery, Role};
 use wakeful_store::{MAX_FILE_BYTES, Store};
 
+use crate::Mirror;
 use crate::card;
 use crate::keep::{file_name, keep_file};
 
@@ -21,6 +22,7 @@ const MAX_EMOJI_CHARS: usize = 10;
 pub struct SendToUser {
     pub computers: Computers,
     pub store: Store,
+    pub mirror: Mirror,
 }
 
 // Weak models do better when told that `text` is required, but a call without it is accepted.
@@ -120,6 +122,7 @@ impl SendToUser {
     }
 
     async fn attach(&self, call: &CallContext, path: &str) -> Result<Attachment, String> {
+        self.mirror.refresh_for(call, path).await;
         let fetched = self.computers.fetch(call.user.as_str(), path, MAX_FILE_BYTES).await;
         let bytes = fetched.map_err(|error| error.to_string())?;
         let kept = keep_file(&self.store, &call.user, &call.conversation, file_name(path), bytes);
@@ -148,7 +151,10 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let (computers, store) = crate::tests::parts(home.path()).await;
         let call = crate::tests::call();
-        SendToUser { computers, store }.run(&call, serde_json::from_value(arguments).unwrap()).await
+        let mirror = Mirror::new(computers.clone(), store.clone());
+        SendToUser { computers, store, mirror }
+            .run(&call, serde_json::from_value(arguments).unwrap())
+            .await
     }
 
     #[tokio::test]

@@ -37,6 +37,11 @@ impl<'a> Command<'a> {
     }
 }
 
+/// Whether Wakeful answers this message itself.
+pub fn is_command(text: &str) -> bool {
+    Command::parse(text).is_some()
+}
+
 impl Decider<'_> {
     pub fn obey(&mut self, command: Command<'_>, notices: &mut Vec<&Input>) {
         match command {

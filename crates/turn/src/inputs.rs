@@ -80,15 +80,15 @@ impl Decider<'_> {
                     self.tell_model(Origin::Owner, GREET.trim());
                 }
                 Body::Message { text, files, reply_to: Some(earlier) } => {
-                    let whose = if earlier.role == Role::Bot { "your" } else { "the" };
-                    self.take_message(
-                        input,
-                        &format!("Replying to {whose} message {}:\n{text}", quoted(earlier)),
-                        files,
-                    );
+                    self.take_message(input, &replying(earlier, text), files);
                 }
-                Body::Invocation { text, files, skill } if Command::parse(text).is_none() => {
+                Body::Invocation { text, files, reply_to, skill }
+                    if Command::parse(text).is_none() =>
+                {
                     self.record(Event::SkillTakenUp(skill.clone()));
+                    let text = reply_to
+                        .as_ref()
+                        .map_or_else(|| text.clone(), |earlier| replying(earlier, text));
                     self.take_message(
                         input,
                         &format!("{text}\n\n[Wakeful] {}", preface::skill(skill)),
@@ -224,6 +224,11 @@ impl Decider<'_> {
         let parts = vec![Part::Text(format!("{} {text}", self.stamp(at)))];
         self.record(Event::Told { origin: Origin::Other, parts });
     }
+}
+
+fn replying(earlier: &Quote, text: &str) -> String {
+    let whose = if earlier.role == Role::Bot { "your" } else { "the" };
+    format!("Replying to {whose} message {}:\n{text}", quoted(earlier))
 }
 
 fn quoted(quote: &Quote) -> String {

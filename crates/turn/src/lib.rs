@@ -31,13 +31,14 @@ mod tool;
 mod trim;
 mod window;
 
+pub use commands::is_command;
 pub use decide::{Decision, Profile, Situation, Start, decide};
 pub use effect::{Effect, Outcome};
 pub use helpers::{MAX_DEPTH, MAX_HELPERS};
 pub use prompts::{Kind, Prompts};
 pub use setup::{HELPER_MODEL, Limits, MAIN_MODEL, Setup, hash, section};
 pub use state::State;
-pub use tool::{Act, CHECK, Offer, Rank, SEND_TO_USER, ToolInfo, ToolResult, USE_TOOL};
+pub use tool::{Act, CHECK, Offer, Rank, SEND_TO_USER, ToolInfo, ToolResult, USE_SKILL, USE_TOOL};
 
 #[cfg(test)]
 mod tests;

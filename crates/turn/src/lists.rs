@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use wakeful_journal::{Event, Fact, Frozen, Section};
+use wakeful_journal::{Event, Fact, Frozen, ListedSkill, Section};
 
 use crate::decide::Decider;
 use crate::setup::section;
-use crate::size;
+use crate::{USE_SKILL, size};
 
 pub(crate) const SKILLS: &str = "skills";
 pub(crate) const PROFILE: &str = "profile";
@@ -82,9 +82,20 @@ impl Decider<'_> {
         let (knowledge, room) = (self.knowledge, self.model().map_or(u64::MAX, |model| model.room));
         let is_own = |fact: &Fact| fact.written_in.as_ref() == Some(&self.state.conversation);
         let (name, heading, lines, tokens): (_, _, Vec<_>, _) = match name {
-            SKILLS => {
-                let line = |(name, description): &(String, String)| {
-                    (format!("- {name}: {}", one_line(description, DESCRIPTION_CHARS)), false)
+            SKILLS
+                if self
+                    .state
+                    .rights()
+                    .is_none_or(|tools| tools.iter().any(|it| it == USE_SKILL)) =>
+            {
+                // With the version, a change of the instructions alone is news too.
+                let line = |ListedSkill { name, version, description }: &ListedSkill| {
+                    let version =
+                        if *version > 1 { format!(" (version {version})") } else { String::new() };
+                    (
+                        format!("- {name}: {}{version}", one_line(description, DESCRIPTION_CHARS)),
+                        false,
+                    )
                 };
                 let heading = "Skills. Read one with `use_skill` before a task that it fits. If there are many, \
                                only some are here, and `find_tools` searches all.";

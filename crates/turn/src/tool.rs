@@ -5,6 +5,7 @@ use wakeful_journal::{Change, Conduct, Message, Output, Skill, Todo, ToolSpec};
 /// The tools that the rules of a turn know by name.
 pub const SEND_TO_USER: &str = "send_to_user";
 pub const USE_TOOL: &str = "use_tool";
+pub const USE_SKILL: &str = "use_skill";
 pub const CHECK: &str = "check";
 
 #[derive(Clone, Debug, PartialEq)]

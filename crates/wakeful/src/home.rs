@@ -36,6 +36,11 @@ impl Home {
         self.0.join("computers")
     }
 
+    /// Has a file for each further kind of helper.
+    pub fn helpers(&self) -> PathBuf {
+        self.0.join("helpers")
+    }
+
     /// The variables that the systemd service starts with.
     pub fn environment(&self) -> PathBuf {
         self.0.join("wakeful.env")

@@ -3,6 +3,7 @@
 mod api;
 mod cli;
 mod home;
+mod kinds;
 mod notify;
 mod providers;
 mod serve;
@@ -45,6 +46,8 @@ enum Command {
     Bot(cli::bot::Arguments),
     /// See, change, export and erase what the bots remember
     Memory(cli::memory::Arguments),
+    /// List, add, remove and export skills, and undo changes to them
+    Skill(cli::skill::Arguments),
     /// List, add, pause and run routines
     Routine(cli::routine::Arguments),
     /// Look at a bot's helpers, or stop one
@@ -110,6 +113,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Send(arguments) => cli::send::run(&home, arguments).await,
             Command::Bot(arguments) => cli::bot::run(&home, arguments).await,
             Command::Memory(arguments) => cli::memory::run(&home, arguments).await,
+            Command::Skill(arguments) => cli::skill::run(&home, arguments).await,
             Command::Routine(arguments) => cli::routine::run(&home, arguments).await,
             Command::Helper(arguments) => cli::helper::run(&home, arguments).await,
             Command::Context(arguments) => cli::context::run(&home, arguments).await,

@@ -22,14 +22,14 @@ use wakeful_journal::Section;
 use wakeful_models::NO_MODEL_ADVICE;
 use wakeful_store::Store;
 use wakeful_tools::Mirror;
-use wakeful_turn::{Kind, MAIN_MODEL, Setup, section};
+use wakeful_turn::{MAIN_MODEL, Setup, section};
 
 use crate::api::{self, App, Tokens};
 use crate::home::{self, Home};
 use crate::providers::Providers;
 use crate::settings::Settings;
 use crate::vault::Vault;
-use crate::{cli, notify};
+use crate::{cli, kinds, notify};
 
 /// Push services want some way to reach a sender, and refuse `localhost`.
 const NO_CONTACT: &str = "mailto:wakeful@example.com";
@@ -57,13 +57,15 @@ pub async fn run(home: &Home, open: bool) -> Result<()> {
         mirror.clone(),
         settings.background_after(),
     );
+    let (kinds, bad_kinds) = kinds::load(&home.helpers(), &settings, Some(tools.infos()));
+    bad_kinds.iter().for_each(|file| tracing::warn!("{file}"));
     let setup = Setup {
         models: models.infos(),
         no_model_advice: NO_MODEL_ADVICE.to_owned(),
         tools: tools.infos().to_vec(),
         sections: vec![computer_section(&computers)],
         prompts: settings.prompts(),
-        kinds: Kind::built_in(),
+        kinds,
         limits: settings.limits(),
         zone: settings.zone(),
     };
@@ -82,6 +84,7 @@ pub async fn run(home: &Home, open: bool) -> Result<()> {
         computers: computers.clone(),
         mirror,
         providers: providers.clone(),
+        bad_kinds,
         tokens: Tokens::new(owner.clone(), tokens),
         public_url: settings.public_url(),
         push: notify::sender(

@@ -31,6 +31,7 @@ mod postgres;
 mod routines;
 mod schema;
 mod search;
+mod skills;
 mod sqlite;
 mod steps;
 mod users;
@@ -233,6 +234,18 @@ fn opened(reason: Reason) -> Event {
 fn memory(tier: Tier, text: &str) -> NewMemory {
     let (id, text) = (MemoryId::mint(random_id()), text.to_owned());
     NewMemory { id, tier, text, importance: USUAL_IMPORTANCE, author: Author::Bot, replaces: None }
+}
+
+/// With a program that is the same in each version.
+fn skill(name: &str, text: &str) -> Bundle {
+    let file = |path: &str, is_executable, bytes: &[u8]| BundledFile {
+        path: path.to_owned(),
+        is_executable,
+        bytes: bytes.to_vec(),
+    };
+    let files =
+        vec![file("SKILL.md", false, text.as_bytes()), file("run", true, &[0, 0xff, b'\\'])];
+    Bundle { name: name.to_owned(), description: "Sorts mail".to_owned(), is_manual: false, files }
 }
 
 fn hourly() -> Routine {

@@ -85,6 +85,7 @@ on_both! {
         t.store.index(&t.id).await.unwrap();
 
         t.store.add_memory(&t.user, None, NOW, memory(Tier::Profile, "Likes tea")).await.unwrap();
+        t.store.save_skill(&t.user, NOW, skill("mail", "Sort it."), String::new()).await.unwrap();
         let routine = t.store.add_routine(&t.user, &t.id, NOW, hourly()).await.unwrap().routine;
         t.store.run_routine(&t.user, &routine.id, NOW).await.unwrap();
         t.commit(&t.claim().await, step(3, [task(&t.id, "helper")])).await.unwrap();

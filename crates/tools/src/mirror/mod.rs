@@ -1,19 +1,21 @@
-//! A bot's memory and history as read-only files on its computer, for `grep`.
+//! A bot's memory and history, and its owner's skills, as read-only files on its computer.
 //!
 //! The files are brought up to date just before a call that could read them, so a bot that does
 //! not use its computer never pays for them. They can be deleted at any time.
 
 mod history;
+mod skills;
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::fs;
 use tokio::sync::OwnedMutexGuard;
-use wakeful_computer::Computers;
+use wakeful_computer::{Computers, MIRROR};
 use wakeful_engine::CallContext;
 use wakeful_journal::{BotId, UserId};
 use wakeful_store::{MemoryFilter, Store};
@@ -52,12 +54,28 @@ impl Mirror {
         let (mirror, call) = (self.clone(), call.clone());
         // In a task of its own, so that no write outlives the lock when the call is dropped.
         let task = tokio::spawn(async move {
+            mirror.refresh_skills(&call.user).await;
             let _lock = mirror.lock(&call.user).await;
             if let Err(error) = mirror.write_bot(&call).await {
                 tracing::warn!("The computer's copy of the memory is out of date: {error}");
             }
         });
         let _ = task.await;
+    }
+
+    /// Before a file is read that may be one of these.
+    pub(crate) async fn refresh_for(&self, call: &CallContext, path: &str) {
+        if path.starts_with(MIRROR) {
+            self.refresh(call).await;
+        }
+    }
+
+    pub async fn refresh_skills(&self, user: &UserId) {
+        let _lock = self.lock(user).await;
+        let folder = self.computers.mirror(user.as_str()).join(crate::skills::FOLDER);
+        if let Err(error) = skills::update(&self.store, user, &folder).await {
+            tracing::warn!("The computer's copy of the skills is out of date: {error}");
+        }
     }
 
     /// After an erasure, or when a bot is renamed or removed.
@@ -88,11 +106,8 @@ impl Mirror {
             .collect();
         let folder = self.computers.mirror(call.user.as_str()).join(BOTS).join(name.to_lowercase());
 
-        let found = fs::read(folder.join(MARK))
+        let found = read_mark::<Mark>(&folder)
             .await
-            .ok()
-            .and_then(|json| serde_json::from_slice::<Mark>(&json).ok());
-        let found = found
             .filter(|mark| mark.bot.as_ref() == Some(&bot.id) && mark.erased == revision.erased);
         if found.is_none() {
             remove(&folder).await?;
@@ -125,6 +140,10 @@ impl Mirror {
         }
         Ok(())
     }
+}
+
+async fn read_mark<T: DeserializeOwned>(folder: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(folder.join(MARK)).await.ok()?).ok()
 }
 
 /// A command that is reading it sees the old file or the new one.

@@ -6,6 +6,10 @@ fn fact(scene: &Scene, text: &str) -> Fact {
     Fact { text: text.to_owned(), at: scene.now, fades_at: scene.now + MINUTE, written_in: None }
 }
 
+fn skill(name: &str, description: &str) -> ListedSkill {
+    ListedSkill { name: name.to_owned(), version: 1, description: description.to_owned() }
+}
+
 fn section(scene: &Scene, name: &str) -> String {
     scene.prompt().frozen.system.iter().find(|section| section.name == name).unwrap().text.clone()
 }
@@ -44,7 +48,7 @@ fn a_change_is_one_note_unless_the_bot_made_it_itself() {
         profile: vec![fact(&scene, "Lives in Rome"), own],
         ..Knowledge::default()
     };
-    scene.knowledge.skills = vec![("invoices".to_owned(), "Sorts them.".to_owned())];
+    scene.knowledge.skills = vec![skill("invoices", "Sorts them.")];
     scene.chat("one", 1);
     scene.knowledge.revision = 2;
     scene.say("two");
@@ -68,7 +72,7 @@ fn full_lists_leave_room_in_the_smallest_window() {
         (0..100).map(|number| fact(&scene, &format!("{number:40}x"))).collect();
     scene.knowledge.log = (0..30).map(|_| fact(&scene, &"long ".repeat(200))).collect();
     scene.knowledge.skills =
-        (0..500).map(|number| (format!("skill-{number}"), "words ".repeat(170))).collect();
+        (0..500).map(|number| skill(&format!("skill-{number}"), &"words ".repeat(170))).collect();
     scene.say("hello");
     assert!(scene.state.size() < 3500 && section(&scene, "profile").lines().count() == 101);
 }

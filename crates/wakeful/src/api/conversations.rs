@@ -48,6 +48,7 @@ pub async fn show(
 /// Sends the owner's message, which interrupts the bot.
 ///
 /// `/stop`, `/new`, `/compact`, `/model`, `/status` and `/help` are answered by the server.
+/// A message that starts with `/name` calls up the skill of that name.
 #[utoipa::path(post, path = "/v1/conversations/{id}/messages", operation_id = "send_message",
     params(("id" = String, Path)), request_body = NewMessage,
     responses(
@@ -98,8 +99,11 @@ pub async fn send(
     for file in files {
         attachments.push(files::attachment(&app, &user, &conversation, &file.into()).await?);
     }
-    accept(&app, &user, &conversation, key, Body::Message { text, files: attachments, reply_to })
-        .await
+    let body = match wakeful_tools::skills::invoked(&app.store, &user, &text).await? {
+        Some(skill) => Body::Invocation { text, files: attachments, reply_to, skill },
+        None => Body::Message { text, files: attachments, reply_to },
+    };
+    accept(&app, &user, &conversation, key, body).await
 }
 
 /// Reacts to a message. The bot sees it at its next turn, and is not woken.

@@ -5,9 +5,10 @@ use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use wakeful_journal::{ConversationId, Ending, UserId};
+use wakeful_turn::Kind;
 
 use super::request::{Id, Query};
-use super::shapes::{CallSummary, Helper, HelperState, List, stamp};
+use super::shapes::{CallSummary, Helper, HelperKind, HelperKinds, HelperState, List, stamp};
 use super::{Problem, Shared};
 
 #[derive(Deserialize, IntoParams)]
@@ -41,6 +42,21 @@ pub async fn show(
     Id(id): Id<ConversationId>,
 ) -> Result<Json<Helper>, Problem> {
     Ok(Json(app.store.helper(&user, &id).await?.into()))
+}
+
+/// Lists the kinds of helper that a bot can start, and the files of kinds that could not be loaded.
+#[utoipa::path(get, path = "/v1/helper-kinds", operation_id = "list_helper_kinds",
+    responses((status = OK, description = "The kinds", body = HelperKinds), Problem))]
+pub async fn kinds(State(app): Shared) -> Json<HelperKinds> {
+    let shape = |Kind { name, description, instructions, model, tools }| HelperKind {
+        name,
+        description,
+        instructions,
+        model,
+        tools,
+    };
+    let items = app.engine.setup().kinds.iter().cloned().map(shape).collect();
+    Json(HelperKinds { items, problems: app.bad_kinds.clone() })
 }
 
 impl From<wakeful_store::Helper> for Helper {

@@ -18,6 +18,7 @@ mod problem;
 mod request;
 mod routines;
 pub mod shapes;
+mod skills;
 mod templates;
 mod timeline;
 mod turns;
@@ -50,6 +51,8 @@ pub struct App {
     pub computers: Computers,
     pub mirror: wakeful_tools::Mirror,
     pub providers: Arc<Providers>,
+    /// The files of helper kinds that could not be loaded.
+    pub bad_kinds: Vec<shapes::BadFile>,
     pub tokens: Tokens,
     pub public_url: Option<reqwest::Url>,
     pub push: wakeful_channels::push::Sender,
@@ -108,6 +111,7 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(context::typing))
         .routes(routes!(helpers::list))
         .routes(routes!(helpers::show))
+        .routes(routes!(helpers::kinds))
         .routes(routes!(memories::list, memories::add))
         .routes(routes!(memories::export))
         .routes(routes!(memories::change, memories::erase))
@@ -115,6 +119,12 @@ fn private() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(routines::preview))
         .routes(routes!(routines::show, routines::change, routines::remove))
         .routes(routes!(routines::runs, routines::run))
+        .routes(routes!(skills::list, skills::save))
+        .routes(routes!(skills::show, skills::remove))
+        .routes(routes!(skills::download))
+        .routes(routes!(skills::history))
+        .routes(routes!(skills::undo))
+        .routes(routes!(skills::restore))
         .routes(routes!(files::upload))
         .routes(routes!(files::download))
         .routes(routes!(events::follow))

@@ -66,12 +66,15 @@ impl From<wakeful_store::Error> for Problem {
                 (StatusCode::NOT_FOUND, " Use the id that its upload or its message gave.")
             }
             Error::NotFound(
-                "message" | "turn" | "device" | "helper" | "routine" | "memory" | "skill",
+                "message" | "turn" | "device" | "helper" | "routine" | "memory" | "skill"
+                | "file in this skill",
             ) => (StatusCode::NOT_FOUND, " Use one from its list."),
             Error::NotFound(_) => {
                 (StatusCode::NOT_FOUND, " GET /v1/bots lists the bots and their conversations.")
             }
+            Error::NoSuchVersion(_) => (StatusCode::NOT_FOUND, ""),
             Error::NameTaken(_)
+            | Error::TooManySkills
             | Error::ProfileFull
             | Error::NoSource
             | Error::TooManyRoutines

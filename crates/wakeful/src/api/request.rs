@@ -19,13 +19,13 @@ const MAX_JSON_BYTES: usize = 13_000_000;
 const MAX_DROPPED_BYTES: usize = 100_000_000;
 
 /// A JSON body, whatever its content type claims.
-pub struct Input<T>(pub T);
+pub struct Input<T, const MAX_BYTES: usize = MAX_JSON_BYTES>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Input<T> {
+impl<T: DeserializeOwned, S: Sync, const MAX_BYTES: usize> FromRequest<S> for Input<T, MAX_BYTES> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let bytes = bytes(request.into_body(), MAX_JSON_BYTES).await?;
+        let bytes = bytes(request.into_body(), MAX_BYTES).await?;
         let mut json = serde_json::Deserializer::from_slice(
             bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes),
         );

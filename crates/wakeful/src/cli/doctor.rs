@@ -7,8 +7,9 @@ use wakeful_turn::MAIN_MODEL;
 
 use super::client::{Client, Error};
 use super::{say, say_json};
-use crate::api::shapes::{Check, CheckStatus as Status, List};
+use crate::api::shapes::{Check, CheckStatus as Status, HelperKinds, List};
 use crate::home::Home;
+use crate::kinds;
 use crate::providers::Providers;
 use crate::settings::Settings;
 use crate::vault::Vault;
@@ -92,6 +93,7 @@ async fn check_all(home: &Home, settings: &Settings) -> Vec<Check> {
             }
         }
     }
+    checks.extend(helper_kinds(home, settings).await);
     checks.push(Check::of("computer", computer(home, settings).await));
     checks
 }
@@ -116,6 +118,19 @@ async fn providers(home: &Home, settings: &Settings) -> Result<Result<Providers>
     let store = settings.open_store(home).await?;
     let vault = Vault::open(home, store.clone(), store.first_user(SystemClock.now()).await?)?;
     Ok(Providers::load(settings.models.clone(), home, vault).await)
+}
+
+/// The files that would not load now, and those that a running server could not.
+async fn helper_kinds(home: &Home, settings: &Settings) -> Vec<Check> {
+    let (_, mut problems) = kinds::load(&home.helpers(), settings, None);
+    if let Ok(client) = Client::find(home)
+        && let Ok(mut loaded) = client.json::<HelperKinds>(client.get(&["helper-kinds"])).await
+    {
+        loaded.problems.retain(|file| problems.iter().all(|other| other.path != file.path));
+        problems.extend(loaded.problems);
+    }
+    let advice = |file| format!("{file} The server reads it again when it starts.");
+    problems.iter().map(|file| Check::new("helper kinds", Status::Problem, advice(file))).collect()
 }
 
 async fn computer(home: &Home, settings: &Settings) -> Result<String> {

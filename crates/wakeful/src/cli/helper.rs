@@ -4,8 +4,8 @@ use anyhow::Result;
 use wakeful_journal::Money;
 
 use super::client::Client;
-use super::{local, say, say_all, say_json, word};
-use crate::api::shapes::{Helper, HelperState};
+use super::{local, remark, say, say_all, say_json, word};
+use crate::api::shapes::{Helper, HelperKinds, HelperState};
 use crate::home::Home;
 
 #[derive(clap::Args)]
@@ -28,6 +28,8 @@ enum Command {
     Show { id: String },
     /// Stop a helper, with its commands and its own helpers
     Stop { id: String },
+    /// List the kinds of helper. Each Markdown file in the home's `helpers` adds one
+    Kinds,
 }
 
 pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<()> {
@@ -39,6 +41,7 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
                 .await?;
             return Ok(say_all(helpers, json, "It has started no helper.", line)?);
         }
+        Command::Kinds => return kinds(&client, json).await,
         Command::Show { id } => (id, false),
         Command::Stop { id } => (id, true),
     };
@@ -57,6 +60,19 @@ pub async fn run(home: &Home, Arguments { command, json }: Arguments) -> Result<
         ),
     };
     Ok(if json { say_json(&helper) } else { say(words) }?)
+}
+
+async fn kinds(client: &Client, json: bool) -> Result<()> {
+    let kinds: HelperKinds = client.json(client.get(&["helper-kinds"])).await?;
+    if json {
+        return Ok(say_json(&kinds)?);
+    }
+    kinds
+        .items
+        .iter()
+        .try_for_each(|kind| say(format!("{:12}  {}", kind.name, kind.description)))?;
+    kinds.problems.iter().for_each(remark);
+    Ok(())
 }
 
 fn line(helper: &Helper) -> String {

@@ -19,6 +19,7 @@ pub mod routine;
 mod screen;
 pub mod send;
 pub mod service;
+pub mod skill;
 pub mod usage;
 
 use std::fmt::Display;

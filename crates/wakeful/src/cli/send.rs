@@ -66,7 +66,7 @@ pub(super) async fn exchange(
     json: bool,
 ) -> Result<bool> {
     let receipt = client.deliver(conversation, message).await?;
-    let is_command = message.text.trim_start().starts_with('/');
+    let is_command = wakeful_turn::is_command(&message.text) && message.files.is_empty();
     let mut updates = follow(client, conversation, receipt.seq.unwrap_or_default());
     let mut last_speaker = None;
     while let Some(update) = updates.recv().await {

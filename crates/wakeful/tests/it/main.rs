@@ -16,6 +16,8 @@ mod real_model;
 mod replies;
 mod routines;
 mod search;
+mod skill_files;
+mod skills;
 mod turns;
 
 use serde_json::json;

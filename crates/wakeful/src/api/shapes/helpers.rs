@@ -43,3 +43,36 @@ pub enum HelperState {
     Failed,
     Stopped,
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct HelperKinds {
+    pub items: Vec<HelperKind>,
+    /// The files that could not be loaded when the server started.
+    pub problems: Vec<BadFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct HelperKind {
+    pub name: String,
+    pub description: String,
+    pub instructions: String,
+    /// The name of a `[models.NAME]` table, if not `helper`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// If given, it has only these of its parent's tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BadFile {
+    pub path: String,
+    /// What is wrong, and what to do about it.
+    pub detail: String,
+}
+
+impl std::fmt::Display for BadFile {
+    fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(to, "{} was not loaded. {}", self.path, self.detail)
+    }
+}

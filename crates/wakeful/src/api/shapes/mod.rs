@@ -7,6 +7,7 @@ mod context;
 mod helpers;
 mod memories;
 mod routines;
+mod skills;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,6 +19,7 @@ pub use context::*;
 pub use helpers::*;
 pub use memories::*;
 pub use routines::*;
+pub use skills::*;
 
 /// A time, in RFC 3339.
 pub fn stamp(time: wakeful_journal::Time) -> String {
