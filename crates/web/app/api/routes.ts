@@ -10,11 +10,14 @@ type QueryOf<Name extends keyof operations> = operations[Name]["parameters"]["qu
 const WHOLE_PAGE = 1000;
 
 const at = (id: string) => ({ params: { path: { id } } });
+const named = (name: string) => ({ params: { path: { name } } });
 const asking = <Query>(id: string, query: Query) => ({ params: { path: { id }, query } });
 const query = (values: Record<string, string>) => new URLSearchParams(values);
 
 export const fileUrl = (id: string) => `/v1/files/${encodeURIComponent(id)}`;
 export const computerFileUrl = (path: string) => `/v1/computer/file?${query({ path })}`;
+export const skillFileUrl = (name: string, path: string) =>
+  `/v1/skills/${encodeURIComponent(name)}/file?${query({ path })}`;
 export const MEMORIES_URL = "/v1/memories/export";
 
 export const api = {
@@ -71,6 +74,18 @@ export const api = {
   runTimes: (query: QueryOf<"preview_routine">) =>
     items(client.GET("/v1/routines/preview", { params: { query } })),
 
+  skills: (query?: QueryOf<"list_skills">) =>
+    items(client.GET("/v1/skills", { params: { query } })),
+  skill: (name: string, version?: number) =>
+    answer(client.GET("/v1/skills/{name}", { params: { path: { name }, query: { version } } })),
+  saveSkill: (body: Api.NewSkill) => answer(client.POST("/v1/skills", { body })),
+  removeSkill: (name: string, erase: boolean) =>
+    answer(client.DELETE("/v1/skills/{name}", { params: { path: { name }, query: { erase } } })),
+  skillVersions: (name: string) => items(client.GET("/v1/skills/{name}/versions", named(name))),
+  undoSkill: (name: string) => answer(client.POST("/v1/skills/{name}/undo", named(name))),
+  restoreSkill: (name: string, version: number) =>
+    answer(client.POST("/v1/skills/{name}/restore", { ...named(name), body: { version } })),
+
   usage: (days: number) => answer(client.GET("/v1/usage", { params: { query: { days } } })),
   awake: (hours: number) => items(client.GET("/v1/awake", { params: { query: { hours } } })),
   preferences: () => answer(client.GET("/v1/preferences")),
@@ -80,8 +95,7 @@ export const api = {
   models: () => items(client.GET("/v1/models")),
   providers: () => items(client.GET("/v1/providers")),
   chooseModel: (body: Api.ModelChoice) => answer(client.PUT("/v1/models/main", { body })),
-  testModel: (name: string) =>
-    answer(client.POST("/v1/models/{name}/test", { params: { path: { name } } })),
+  testModel: (name: string) => answer(client.POST("/v1/models/{name}/test", named(name))),
 
   folder: (path: string) =>
     answer(client.GET("/v1/computer/files", { params: { query: { path } } })),

@@ -11,18 +11,10 @@ import {
 import { IconButton } from "../ui";
 import { LocalFiles } from "./Attachments";
 import type { Actions } from "./actions";
+import { useHints } from "./commands";
 import { type Draft, isBlank } from "./draft";
 import { gist } from "./lex";
 import "./Composer.css";
-
-const COMMANDS = [
-  ["/stop", "End all of its work"],
-  ["/new", "Start a fresh context"],
-  ["/compact", "Summarize this context"],
-  ["/model", "Show or change the model"],
-  ["/status", "Say what it is doing"],
-  ["/help", "List the commands"],
-] as const;
 
 /** On a phone, Enter makes a new line, and the focus would raise the keyboard. */
 export const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
@@ -44,13 +36,14 @@ export function Composer(props: Props) {
   const picker = useRef<HTMLInputElement>(null);
   const hintsId = useId();
   const [place, setPlace] = useState(0);
-  const hints = draft.text.startsWith("/")
-    ? COMMANDS.filter(([name]) => name.startsWith(draft.text) && name !== draft.text)
-    : [];
+  const hints = useHints(draft.text);
   const hint = hints[place % hints.length]?.[0];
   const label = `Message ${nameOf("bot")}`;
 
   useLayoutEffect(() => grow(box.current), [box, draft.text]);
+  useLayoutEffect(() => {
+    document.getElementById(hintsId + hint)?.scrollIntoView({ block: "nearest" });
+  }, [hintsId, hint]);
 
   /** Does something from a button, and gives the focus back to the text. */
   const andFocus = (action: () => void) => () => {
@@ -85,7 +78,7 @@ export function Composer(props: Props) {
               aria-selected={name === hint}
               onClick={andFocus(() => change(() => ({ text: name })))}
             >
-              <b>{name}</b> <span className="muted">{does}</span>
+              <b>{name}</b> <span className="muted truncate">{does}</span>
             </button>
           ))}
         </div>

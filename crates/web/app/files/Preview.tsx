@@ -6,6 +6,7 @@ import { Markdown } from "../chat/Markdown";
 import { Button, Empty, formatDateTime, formatSize, Notice, Sheet, Spinner } from "../ui";
 import { LongText } from "../ui/LongText";
 import { Stack } from "../ui/Section";
+import { decode } from "./decode";
 import { isMarkdown, isPicture, MOST_BYTES, playableType } from "./kind";
 
 const MOST_TEXT_BYTES = 5_000_000;
@@ -92,12 +93,6 @@ function Player({ path, type, onError }: { path: string; type: string; onError: 
   if (!url) return <Waiting error={error} />;
   const Media = type.startsWith("audio") ? "audio" : "video";
   return <Media src={url} controls onError={onError} />;
-}
-
-function decode(bytes: ArrayBuffer): string {
-  const mark = bytes.byteLength >= 2 && new DataView(bytes).getUint16(0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  return new TextDecoder(encoding).decode(bytes).replaceAll("\r\n", "\n");
 }
 
 function Text({ path }: { path: string }) {

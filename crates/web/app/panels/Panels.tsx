@@ -10,6 +10,7 @@ const CONTENTS: Record<Panel, ComponentType<{ bot: Bot }>> = {
   memory: lazy(() => import("../memory/Memory")),
   routines: lazy(() => import("../routines/Routines")),
   helpers: lazy(() => import("../helpers/Helpers")),
+  skills: lazy(() => import("../skills/Skills")),
   context: lazy(() => import("../context/Context")),
 };
 

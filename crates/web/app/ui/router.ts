@@ -7,6 +7,7 @@ export const PANELS = {
   memory: "Memory",
   routines: "Routines",
   helpers: "Helpers",
+  skills: "Skills",
   context: "Context",
 };
 
