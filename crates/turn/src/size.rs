@@ -22,7 +22,9 @@ impl State {
 
 /// Four ASCII characters make about a token, and any other character about one.
 pub(crate) fn text(text: &str) -> u64 {
-    let ascii = text.bytes().filter(u8::is_ascii).count();
+    // Every step measures the window, and the first test is many times quicker than the count.
+    let ascii =
+        if text.is_ascii() { text.len() } else { text.bytes().filter(u8::is_ascii).count() };
     (ascii.div_ceil(4) + (text.chars().count() - ascii)) as u64
 }
 
