@@ -44,7 +44,7 @@ impl Engine {
         };
         tracing::error!(%conversation, "{why}");
         let parent = self.parts.store.set_aside(&claim.fence, self.parts.clock.now(), why).await?;
-        parent.iter().for_each(|parent| self.wake(parent));
+        parent.iter().flat_map(|parent| [parent, conversation]).for_each(|id| self.wake(id));
         self.signal(&claim.fence.user, conversation, News::Changed);
         Ok(None)
     }

@@ -11,7 +11,7 @@ use wakeful_journal::{
 use crate::messages::{self, Links};
 use crate::skills::Edit;
 use crate::sql::{Row, Sql, json};
-use crate::{Error, Result, Store, activity, erasure, helpers, memories, routines, users};
+use crate::{Error, Result, Store, activity, erasure, helpers, inbox, memories, routines, users};
 
 /// The right to write a conversation's journal, until someone claims it again.
 #[derive(Clone, Debug, PartialEq)]
@@ -203,8 +203,8 @@ impl Store {
         .await
     }
 
-    /// Leaves the conversation alone until its next input, and tells its owner why. For a helper it
-    /// tells the parent, and returns that.
+    /// Leaves the conversation alone until its next input, and tells its owner why. A helper is told
+    /// to stop, and its parent is told and returned: both must be woken.
     pub async fn set_aside(
         &self,
         fence: &Fence,
@@ -222,7 +222,10 @@ impl Store {
             if let Some(parent) = &parent {
                 let text = "It kept being cut off at the same step, or its journal is damaged, so it was set aside.".to_owned();
                 let report = Report { helper: id.clone(), ending: Ending::Failed, text, tokens: 0, messages: 0 };
-                helpers::report(&sql, parent, at, &report).await?;
+                // It must still end its commands and its own helpers. If that fails too, it is left.
+                if helpers::report(&sql, parent, at, &report).await? {
+                    inbox::put(&sql, id, &InputKey::new("set aside", ""), at, &Body::Stop).await?;
+                }
             } else {
                 routines::abandon_runs(&sql, id, at).await?;
                 messages::append(&sql, id, at, &Message::new(Role::System, why), Links::default()).await?;
