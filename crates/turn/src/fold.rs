@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wakeful_journal::{
     Aside, AsideEnd, Block, Body, CallId, CallResult, Checkpoint, Conduct, ConversationId, Entry,
     Event, Exit, FaultKind, Heard, Item, Miss, OpenCall, Origin, Output, Part, Phase, Reason, Role,
-    RunningHelper, StopCause, Time, Turn, Usage, Window,
+    Run, RunningHelper, StopCause, Time, Turn, Usage, Window,
 };
 
 use crate::setup::hash;
@@ -196,11 +196,10 @@ impl State {
             }
             Event::RunStarted(run) => self.work.runs.push(run),
             Event::RunEnded { run, .. } => {
-                let waiting = self.work.errands.iter_mut().map(|left| &mut left.runs);
-                for runs in waiting.chain([&mut self.work.runs]) {
-                    runs.retain(|other| other.routine != run.routine);
-                }
-                self.work.checks.retain(|(_, firing)| firing.run.routine != run.routine);
+                let goes_on = |it: &Run| it.routine != run.routine || it.number != run.number;
+                self.work.errands.iter_mut().for_each(|left| left.runs.retain(goes_on));
+                self.work.runs.retain(goes_on);
+                self.work.checks.retain(|(_, firing)| goes_on(&firing.run));
             }
         }
     }
