@@ -89,16 +89,13 @@ impl Decider<'_> {
     /// After a restart, asks again for a summary that is still worth its cost.
     pub fn recover_aside(&mut self) {
         let Some((aside, request)) = self.state.aside.clone() else { return };
-        let is_warm = self.model().is_some_and(|model| self.now < request.since + model.cache_ttl);
-        if aside == Aside::Warming || !is_warm && self.turn().is_none() {
-            return self.drop_aside();
-        }
-        self.record(Event::AsideStarted {
-            aside,
-            model: request.model,
-            after: request.items,
-            note: None,
-        });
+        let is_wanted = |model: &&ModelInfo| {
+            let is_warm = self.now < request.since + model.cache_ttl;
+            aside != Aside::Warming && self.is_for(model) && (is_warm || self.turn().is_some())
+        };
+        let Some(model) = self.model().filter(is_wanted) else { return self.drop_aside() };
+        let (model, after) = (model.name.clone(), request.items);
+        self.record(Event::AsideStarted { aside, model, after, note: None });
     }
 
     pub fn time_aside(&mut self) {

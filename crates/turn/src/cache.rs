@@ -33,12 +33,8 @@ impl Decider<'_> {
 
     pub fn warm_until(&self) -> Time {
         let heard = &self.state.heard;
-        let is_its_window = |model: &&ModelInfo| {
-            let own = self.state.frozen.as_ref().and_then(|frozen| frozen.model.as_ref());
-            heard.measured.is_some() && !heard.is_erased && own == Some(&model.identity)
-        };
-        heard.asked_at
-            + self.model().filter(is_its_window).map(|model| model.cache_ttl).unwrap_or_default()
+        let model = self.model().filter(|model| heard.measured.is_some() && self.is_for(model));
+        heard.asked_at + model.map(|model| model.cache_ttl).unwrap_or_default()
     }
 
     /// A provider that has never reported a cached token is not held to it.

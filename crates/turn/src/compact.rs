@@ -98,7 +98,8 @@ impl Decider<'_> {
 
     pub fn summarize_after_overflow(&mut self) -> bool {
         self.model().is_some_and(|model| {
-            self.summarize_if_worth_it(Aside::Overflow, model, self.accepted(model))
+            self.is_for(model)
+                && self.summarize_if_worth_it(Aside::Overflow, model, self.accepted(model))
         })
     }
 
@@ -149,19 +150,21 @@ impl Decider<'_> {
 
     /// Tries once more. Then a window that must shrink is trimmed, and any other is left for later.
     pub fn after_failed_summary(&mut self, aside: Aside, request: &Request, may_pass: bool) {
-        let is_needed = matches!(aside, Aside::Full | Aside::Overflow) || self.turn().is_some();
-        match self.model() {
-            Some(model)
-                if is_needed && may_pass && self.state.heard.failed_summaries < MAX_ATTEMPTS =>
-            {
+        let is_needed = |model: &&ModelInfo| {
+            matches!(aside, Aside::Full | Aside::Overflow)
+                || self.turn().is_some() && self.is_full(model)
+        };
+        let may_try = may_pass && self.state.heard.failed_summaries < MAX_ATTEMPTS;
+        match self.model().filter(is_needed) {
+            Some(model) if may_try && self.is_for(model) => {
                 let note = format!(
                     "[Wakeful] {MARK} Try again: only the summary, much shorter, in plain text."
                 );
                 let (model, after) = (model.name.clone(), request.items);
                 self.record(Event::AsideStarted { aside, model, after, note: Some(note) });
             }
-            Some(model) if is_needed => self.trim_window(model.room, None),
-            _ => {
+            Some(model) => self.trim_window(model.room, None),
+            None => {
                 self.withdraw(aside);
                 if aside == Aside::Asked {
                     self.tell_owner("The model gave no usable summary, so nothing changed. Try again, or send /new.");

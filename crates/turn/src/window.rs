@@ -44,6 +44,12 @@ impl Decider<'_> {
         true
     }
 
+    /// Whether the window was made for this model, and nothing has been erased from it since.
+    pub fn is_for(&self, model: &ModelInfo) -> bool {
+        let own = self.state.frozen.as_ref().and_then(|frozen| frozen.model.as_ref());
+        own == Some(&model.identity) && !self.state.heard.is_erased
+    }
+
     /// Opens a window if this one cannot be sent to the model as it is, whatever its size.
     pub fn renew_window(&mut self, model: &ModelInfo) {
         let reason = match &self.state.frozen {

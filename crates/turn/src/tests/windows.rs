@@ -97,7 +97,6 @@ fn a_window_that_opens_for_an_overflow_after_a_change_of_model_drops_extra_field
     scene.say("again");
     scene.say("/model spare");
     scene.fail(FaultKind::TooLarge);
-    scene.reply(vec![text("They said hello.")]);
     assert_eq!(scene.asking().unwrap(), "spare");
     assert!(scene.model_sees("hi there") && !scene.model_sees("signature"));
 }
