@@ -216,7 +216,11 @@ impl Decider<'_> {
     fn go_on(&mut self, mut notices: &[&Input]) {
         loop {
             self.end_turn_if_asked();
-            if self.state.exchange.is_some() || self.state.work.has_reported {
+            if self.state.work.has_reported {
+                // No turn will come for them.
+                return notices.iter().for_each(|notice| _ = self.take_notice(notice));
+            }
+            if self.state.exchange.is_some() {
                 return;
             }
             if self.turn().is_none() {

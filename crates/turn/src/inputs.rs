@@ -204,7 +204,7 @@ impl Decider<'_> {
     }
 
     /// Returns its size in tokens.
-    fn take_notice(&mut self, input: &Input) -> u64 {
+    pub fn take_notice(&mut self, input: &Input) -> u64 {
         self.take(input);
         self.note_changes();
         let from = self.state.items.len();
