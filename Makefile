@@ -4,7 +4,7 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(DATA)/wakeful-node/bin:$
 
 SEEDS ?= 100000
 
-.PHONY: help run install test test-web lint bench recall simulate test-model test-slow set-up-run set-up-test
+.PHONY: help run install test test-web lint bench recall simulate year test-model test-slow set-up-run set-up-test
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s%s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ simulate: set-up-run ## Run the crash simulator on SEEDS seeds (default 100000)
 	cargo run --release --locked -p wakeful-testkit --example simulate -- \
 		0 $(SEEDS) --threads "$$(nproc)"
 
+year: set-up-run ## Simulate a bot's year, and hold its cache, time and memory to their targets
+	cargo run --release --locked -p wakeful-testkit --example year
+
 # The paths are made absolute because cargo runs a test in its crate's folder.
 test-model: set-up-run ## Run a real model: URL=… [MODEL=…] [GGUF=… TEMPLATE=…]
 	$(if $(URL),,$(error Name a model server: make test-model URL=http://127.0.0.1:8080/v1. \
@@ -54,7 +57,7 @@ test-model: set-up-run ## Run a real model: URL=… [MODEL=…] [GGUF=… TEMPLA
 	$(if $(TEMPLATE),WAKEFUL_TEST_TEMPLATE="$$(realpath -m "$$TEMPLATE")") \
 	cargo test --locked -p wakeful --test it real_model -- --ignored --nocapture --test-threads 1
 
-test-slow: test-model simulate ## Run test-model and simulate
+test-slow: test-model simulate year ## Run test-model, simulate and year
 
 set-up-run set-up-test: set-up-%:
 	@scripts/set-up $*

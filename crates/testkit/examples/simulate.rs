@@ -39,9 +39,9 @@ fn main() -> ExitCode {
             let report = simulate(sweep.unwrap_or(Run::Random { seed }));
             let (tally, boundaries, failures) =
                 &mut *totals.lock().unwrap_or_else(PoisonError::into_inner);
-            for (number, journal) in report.journals.iter().enumerate().filter(|_| journals) {
+            for (id, journal) in report.journals.iter().filter(|_| journals) {
                 for entry in journal {
-                    println!("conv_{number} {:>4} {} {:?}", entry.seq, entry.at.0, entry.event);
+                    println!("{id} {:>4} {} {:?}", entry.seq, entry.at.0, entry.event);
                 }
             }
             tally.add(report.tally);

@@ -1,21 +1,28 @@
 //! SQLite in memory. The server reaches it through delays and faults, and the audit directly.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use wakeful_journal::{BotId, ConversationId, Entry, UserId};
+use wakeful_journal::{
+    Author, BotId, ConversationId, Entry, MemoryId, Preferences, QuietHours, Tier, Time, UserId,
+};
 use wakeful_store::{
-    Answer, Bot, Conversation, Database, Error, Job, Result, SqliteConnection, Store, StoredMessage,
+    Answer, Bot, Conversation, Database, Error, Helper, Job, Result, SqliteConnection, Store,
+    StoredMessage, StoredRoutine, StoredRun,
 };
 use wakeful_turn::MAIN_MODEL;
 
+use super::acts::memory;
 use super::plan::Plan;
 use super::world::World;
 
 /// The longest that a job takes on its way in, and again on its way out, in milliseconds.
 const LAG: u64 = 16;
+/// In the profile, until the owner erases it.
+pub const SECRET: &str = "The door code is 4711";
 
 pub struct Disk {
     pub user: UserId,
@@ -30,19 +37,33 @@ impl Disk {
         let store = at_once(Store::open(Arc::new(direct.clone())));
         let user = at_once(store.first_user(plan.start));
         for conversation in &plan.conversations {
-            let bot = Bot {
-                id: bot_of(conversation),
-                conversation: conversation.clone(),
-                name: bot_of(conversation).to_string(),
-                instructions: "Be brief.".to_owned(),
-                model: MAIN_MODEL.to_owned(),
-                avatar: String::new(),
-                archived: false,
-                created_at: plan.start,
-            };
-            at_once(store.add_bot(&user, bot));
+            at_once(store.add_bot(&user, bot(conversation, plan.start)));
         }
+        let secret = memory("secret", Tier::Profile, SECRET.to_owned(), Author::Owner);
+        at_once(store.add_memory(&user, None, plan.start, secret));
+        let (from, to, timezone) = ("18:00".into(), "09:00".into(), "UTC".into());
+        let quiet_hours = Some(QuietHours { enabled: plan.has_quiet_hours, from, to, timezone });
+        at_once(store.change_preferences(&user, Preferences { quiet_hours, ..<_>::default() }));
         Self { user, direct, store }
+    }
+
+    /// Returns the conversations that must be woken.
+    pub fn erase_secret(&self, now: Time) -> BTreeSet<ConversationId> {
+        at_once(self.store.erase_memory(&self.user, &MemoryId::mint("secret"), false, now))
+    }
+
+    pub fn helper(&self, id: &ConversationId) -> Option<Helper> {
+        self.store.helper(&self.user, id).now_or_never()?.ok()
+    }
+
+    /// Each with its runs, oldest first.
+    pub fn routines(&self, id: &ConversationId) -> Vec<(StoredRoutine, Vec<StoredRun>)> {
+        let routines = at_once(self.store.routines(&self.user, Some(&bot_of(id)), None, u64::MAX));
+        let with_runs = |stored: StoredRoutine| {
+            let runs = at_once(self.store.runs(&self.user, &stored.routine.id));
+            (stored, runs.into_iter().rev().collect())
+        };
+        routines.into_iter().map(with_runs).collect()
     }
 
     pub fn journal(&self, conversation: &ConversationId, from: u64) -> Vec<Entry> {
@@ -64,11 +85,24 @@ impl Disk {
     }
 }
 
+pub fn bot(conversation: &ConversationId, created_at: Time) -> Bot {
+    Bot {
+        id: bot_of(conversation),
+        conversation: conversation.clone(),
+        name: bot_of(conversation).to_string(),
+        instructions: "Be brief.".to_owned(),
+        model: MAIN_MODEL.to_owned(),
+        avatar: String::new(),
+        archived: false,
+        created_at,
+    }
+}
+
 pub fn bot_of(conversation: &ConversationId) -> BotId {
     BotId::mint(conversation)
 }
 
-fn at_once<T>(work: impl Future<Output = Result<T>>) -> T {
+pub fn at_once<T>(work: impl Future<Output = Result<T>>) -> T {
     work.now_or_never().expect("direct jobs never wait").expect("direct jobs have no faults")
 }
 

@@ -4,20 +4,23 @@
 //! owner outlive it. When the owner's script ends the faults stop, the work must end too, and
 //! the audit compares the journals with what the world saw happen.
 
+mod acts;
 mod audit;
 mod computer;
 mod disk;
 mod plan;
 mod provider;
+mod script;
 mod server;
 mod size;
 mod tools;
 mod world;
+pub mod year;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use wakeful_journal::Entry;
+use wakeful_journal::{ConversationId, Entry};
 
 use plan::Plan;
 use world::World;
@@ -28,6 +31,7 @@ pub enum Run {
     /// A long script, with faults of every kind.
     Random { seed: u64 },
     /// A short script with no random faults, and a crash at one boundary, counted from 1. 0 is none.
+    /// The first few seeds are set scenes.
     Sweep { seed: u64, crash_at: u64 },
 }
 
@@ -36,7 +40,8 @@ pub struct Report {
     /// How many boundaries the server reached: just before and just after each commit and effect.
     pub boundaries: u64,
     pub tally: Tally,
-    pub journals: Vec<Vec<Entry>>,
+    /// The helpers' too.
+    pub journals: BTreeMap<ConversationId, Vec<Entry>>,
     /// Which rule was broken and how, with the command that replays the run.
     pub failure: Option<String>,
 }
@@ -46,7 +51,7 @@ pub fn simulate(run: Run) -> Report {
     let broken = server::run(&world).and_then(|()| audit::check(&world)).err();
     let journals = world.journals();
     let mut facts = world.facts();
-    journals.iter().flatten().for_each(|entry| audit::count(&entry.event, &mut facts.tally));
+    journals.values().flatten().for_each(|entry| audit::count(&entry.event, &mut facts.tally));
 
     let replay = match run {
         Run::Random { seed } => format!("{seed}"),

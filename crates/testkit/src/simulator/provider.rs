@@ -3,14 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::ensure;
 use async_trait::async_trait;
 use fastrand::Rng;
 use serde_json::json;
 use wakeful_engine::Models;
-use wakeful_journal::{Fault, FaultKind, Item, Part, Usage};
+use wakeful_journal::{Aside, Block, Fault, FaultKind, Item, Part, Usage};
+use wakeful_turn::MAX_HELPERS;
 use wakeful_turn::model::{Completion, Finish, Fragment, ImageData, ModelInfo, Piece, Prompt};
 
-use super::plan::{BAD_IMAGE, FORBIDDEN, STUCK, TIRELESS, pick, span};
+use super::acts::{MESSAGE_HELPER, REMEMBER, SCHEDULE, START_HELPER, STOP_HELPER, TODO};
+use super::disk::SECRET;
+use super::plan::{BAD_IMAGE, pick, span};
+use super::script::{self, FORBIDDEN, HAND_OFF, HAND_OUT, REMIND, SLOW, STUCK, TIRELESS};
 use super::size::Size;
 use super::tools::{LOOK, POST, SEND, SHELL, WRITE};
 use super::world::{Facts, World};
@@ -49,14 +54,17 @@ impl Models for Provider {
             prompt: prompt.clone(),
             committed: world.committed(&prompt.conversation),
         };
-        let answer = answer(&mut world.facts(), request);
+        let answer = answer(&mut world.facts(), request, world.plan.is_tame);
+        if prompt.aside.is_some() && world.fault(|rates| rates.provider / 2.0, "aside: hangs") {
+            return std::future::pending().await;
+        }
         world.take_time(60_000).await;
         world.boundary("after a model call").await;
         answer.map_err(|kind| Fault { kind, detail: format!("it said {kind:?}") })
     }
 }
 
-fn answer(facts: &mut Facts, request: Request) -> Result<Completion, FaultKind> {
+fn answer(facts: &mut Facts, request: Request, is_tame: bool) -> Result<Completion, FaultKind> {
     facts.requests.push(request.clone());
     let Request { model, prompt, .. } = request;
     let number = facts.requests.len();
@@ -68,15 +76,20 @@ fn answer(facts: &mut Facts, request: Request) -> Result<Completion, FaultKind> 
     if tokens > model.room * 5 / 4 {
         return Err(FaultKind::TooLarge);
     }
-    if prompt.items.iter().any(|item| says(item, FORBIDDEN))
+    if prompt.items.iter().any(|item| says(item, &format!("> {FORBIDDEN}")))
         || prompt.images().any(|image| image.file.as_str() == BAD_IMAGE)
     {
         return Err(FaultKind::Rejected);
     }
 
-    let is_eager = !facts.is_calm && number <= BUSY_FOR;
+    let is_eager = !is_tame && !facts.is_calm && number <= BUSY_FOR;
     let mut writer = Writer { rng: facts.rng.fork(), identity: &model.identity, number };
     let mut completion = Completion { pieces: writer.reply(&prompt, is_eager), ..<_>::default() };
+    if prompt.aside.is_some_and(|aside| aside != Aside::Warming) {
+        let words = if facts.fault(|rates| rates.provider) { 9_000 } else { 5 };
+        let text = format!("log: Event {number}\n{}", "word ".repeat(words));
+        completion.pieces = vec![Piece::Text { text, extra: None }];
+    }
     if facts.fault(|rates| rates.provider / 2.0) {
         facts.tally.count(format!("reply: {}", writer.spoil(&mut completion)));
     } else if facts.fault(|rates| rates.crash * 2.0) {
@@ -114,6 +127,43 @@ pub fn says(item: &Item, words: &str) -> bool {
     matches!(item, Item::Input { parts, .. } if parts.iter().any(has_them))
 }
 
+/// Whether each reply's calls are answered by the item after it, as providers demand.
+pub fn are_paired(items: &[Arc<Item>]) -> anyhow::Result<()> {
+    let mut unanswered = Vec::new();
+    for item in items {
+        let results = if let Item::Results(results) = &**item { &results[..] } else { &[] };
+        let answered = results.iter().map(|result| &result.wire_id);
+        ensure!(answered.eq(unanswered.drain(..)), "calls and results are not paired");
+        let Item::Reply(blocks) = &**item else { continue };
+        for block in blocks {
+            if let Block::Call(call) = block {
+                unanswered.push(&call.wire_id);
+            }
+        }
+    }
+    ensure!(unanswered.is_empty(), "the last calls have no results");
+    Ok(())
+}
+
+/// What the latest marked input asks for, and how many replies have followed it.
+pub fn latest_wish(prompt: &Prompt) -> (&str, usize) {
+    let mut replies = 0;
+    for item in prompt.items.iter().rev() {
+        match &**item {
+            Item::Reply(_) => replies += 1,
+            Item::Input { parts, .. } => {
+                let Some(Part::Text(text)) = parts.first() else { continue };
+                let marked = text.split_once("<in").and_then(|(_, rest)| rest.split_once("> "));
+                if let Some((_, wish)) = marked {
+                    return (wish.lines().next().unwrap_or_default(), replies);
+                }
+            }
+            Item::Results(_) => {}
+        }
+    }
+    ("", replies)
+}
+
 /// Writes the reply to one request. Each text is unique, so that one sent twice shows.
 struct Writer<'a> {
     rng: Rng,
@@ -123,24 +173,36 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn reply(&mut self, prompt: &Prompt, is_eager: bool) -> Vec<Piece> {
-        let latest = prompt.items.iter().rfind(|item| says(item, "<in"));
-        let was_asked = |wish| latest.is_some_and(|item| says(item, wish));
+        let (wish, replies) = latest_wish(prompt);
+        let new_wish = if replies == 0 { wish } else { "" };
+        let knows_secret = prompt.frozen.system.iter().any(|section| section.text.contains(SECRET));
         let has_results = matches!(prompt.items.last().map(|item| &**item), Some(Item::Results(_)));
 
         let mut pieces = Vec::new();
         if self.rng.bool() {
             pieces.push(self.thinking());
         }
-        if was_asked(STUCK) {
+        if wish == STUCK {
             pieces.push(self.call(LOOK, json!({ "words": 1 })));
-        } else if was_asked(TIRELESS) {
+        } else if wish == TIRELESS {
             pieces.push(self.call(LOOK, json!({ "ms": self.number })));
+        } else if new_wish == SLOW {
+            pieces.push(self.call(SHELL, json!({ "ms": 3_600_000 })));
+        } else if new_wish == REMIND {
+            pieces.push(self.call(SCHEDULE, json!({ "text": format!("<in-run> {REMIND}") })));
+        } else if let Some(wish) = new_wish.strip_prefix(HAND_OFF) {
+            pieces.push(self.hand_off(wish));
+        } else if let Some(wish) = new_wish.strip_prefix(HAND_OUT) {
+            pieces.extend((0..=MAX_HELPERS).map(|_| self.hand_off(wish)));
         } else if is_eager && self.rng.u8(..8) < if has_results { 3 } else { 7 } {
             if self.rng.bool() {
                 pieces.push(self.text());
             }
             for _ in 0..pick(&mut self.rng, [1, 1, 2, 4]) {
-                pieces.push(self.any_call());
+                pieces.push(if self.rng.u8(..4) == 0 { self.any_act() } else { self.any_call() });
+            }
+            if knows_secret && self.rng.u8(..8) == 0 {
+                pieces.push(self.call(LOOK, json!({ "text": SECRET })));
             }
         } else if self.rng.bool() {
             pieces.push(self.text());
@@ -149,6 +211,26 @@ impl Writer<'_> {
             pieces.push(self.call(SEND, arguments));
         }
         pieces
+    }
+
+    /// The wish is on the second line, to stay out of the helper's title.
+    fn hand_off(&mut self, wish: &str) -> Piece {
+        let task = format!("Job {}\n<in-job> {wish}", self.rng.u32(..));
+        self.call(START_HELPER, json!({ "text": task }))
+    }
+
+    fn any_act(&mut self) -> Piece {
+        let tools = [START_HELPER, MESSAGE_HELPER, MESSAGE_HELPER, STOP_HELPER, TODO, REMEMBER];
+        match pick(&mut self.rng, tools) {
+            START_HELPER => {
+                let wish = script::wish(&mut self.rng);
+                self.hand_off(&wish)
+            }
+            tool => {
+                let arguments = json!({ "number": self.rng.u8(1..3), "text": self.words() });
+                self.call(tool, arguments)
+            }
+        }
     }
 
     fn any_call(&mut self) -> Piece {
@@ -162,7 +244,10 @@ impl Writer<'_> {
         let words = pick(rng, [0, 3, 3, 3, 100, 1_000]);
         let images = if tool == LOOK { pick(rng, [0, 0, 1, 12, 12, 21]) } else { 0 };
         let arguments = match tool {
-            SEND => json!({ "ms": ms / 8, "end_turn": rng.bool(), "text": self.words() }),
+            SEND => {
+                let urgency = pick(rng, ["normal", "normal", "urgent", "digest"]);
+                json!({ "ms": ms / 8, "end_turn": rng.bool(), "urgency": urgency, "text": self.words() })
+            }
             _ => json!({ "ms": ms, "words": words, "images": images }),
         };
         self.call(tool, arguments)

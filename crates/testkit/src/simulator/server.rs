@@ -9,12 +9,13 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use wakeful_engine::{Clock, Engine, Parts, drive};
-use wakeful_journal::{ConversationId, Role};
+use wakeful_journal::{Body, ConversationId, Role, Routine};
 use wakeful_store::{BotChange, Store, StoredMessage};
 
 use super::disk::bot_of;
-use super::plan::{Action, Letter, Settings, span};
+use super::plan::{Settings, span};
 use super::provider::Provider;
+use super::script::{Action, Letter};
 use super::tools::registry;
 use super::world::{MAX_CONTACTS, Receipt, World};
 
@@ -136,8 +137,22 @@ impl Owner {
             Action::Restart(settings) => return Ok(Some(settings)),
             Action::KillComputer => world.kill_computer(),
             Action::SecondWorker(conversation) => {
-                tokio::spawn(self.clone().second_worker(conversation));
+                let helper = world.first_helper(&conversation).filter(|_| world.facts().rng.bool());
+                tokio::spawn(self.clone().second_worker(helper.unwrap_or(conversation)));
             }
+            Action::Schedule(conversation, routine) => {
+                self.schedule(&conversation, routine).await?
+            }
+            Action::StopHelper(parent, id) => {
+                if let Some(helper) = world.first_helper(&parent) {
+                    self.send(Letter { body: Body::Stop, ..Letter::message(&helper, &id, "") })
+                        .await?;
+                }
+            }
+            Action::Type(conversation) => {
+                _ = self.engine.typing(&world.disk.user, &conversation).await
+            }
+            Action::Erase => self.erase(),
             Action::Calm => {
                 let mut facts = world.facts();
                 facts.is_calm = true;
@@ -176,14 +191,38 @@ impl Owner {
         Ok(())
     }
 
+    async fn schedule(&self, conversation: &ConversationId, routine: Routine) -> Result<()> {
+        let (world, user) = (&self.world, &self.world.disk.user);
+        if routine.is_paused {
+            let now = world.now();
+            world.facts().paused.entry(routine.id.clone()).or_insert(now);
+        }
+        loop {
+            match self.store.add_routine(user, conversation, world.now(), routine.clone()).await {
+                Err(error) if error.is_passing() => world.take_time(5_000).await,
+                saved => break saved.map(|_| self.engine.wake(conversation)),
+            }
+        }
+        .context("every routine is saved")
+    }
+
+    /// With no delay, so that the world has read each event before it is rewritten.
+    fn erase(&self) {
+        let world = &self.world;
+        if world.facts().erased_after.is_none() {
+            let lengths = world.journals().into_iter().map(|(id, all)| (id, all.len() as u64));
+            world.facts().erased_after = Some(lengths.collect());
+            world.disk.erase_secret(world.now()).iter().for_each(|id| self.engine.wake(id));
+        }
+    }
+
     async fn second_worker(self, conversation: ConversationId) {
         let advanced = self.engine.advance(&conversation, &Notify::new(), &mut || {}).await;
         if advanced == Err(wakeful_store::Error::Fenced) {
             self.world.facts().tally.count("second worker: fenced");
         }
         // The driver did not hear when to come back, which a cluster's would have. This wakes it.
-        let id = format!("status{}", self.world.facts().contacts);
-        _ = self.send(Letter::message(&conversation, &id, "/status")).await;
+        self.engine.wake(&conversation);
     }
 
     async fn see_work_end(&self) -> Result<()> {

@@ -4,9 +4,19 @@ const BOUNDARIES: &str = "before a commit, after a commit, before an acknowledge
     before a model call, after a model call, before a prepare, after a prepare, before a call, \
     during a call, after a call, before a stop, after a stop, before a release, after a release";
 
-const STATES: [(&str, &str); 13] = [
+const STATES: [(&str, &str); 23] = [
     ("crash ", "before a commit, after a commit, during a call, from a fatal call"),
     ("window: ", "First, New, ModelChanged, Overflow, TooManyImages, Refused, Restored"),
+    ("window: ", "Compacted, Erased"),
+    ("compacted with ", "a turn, a list, helpers"),
+    ("aside: ", "Warming, Idle, Filling, Asked, Full, Overflow, asked again, dropped"),
+    ("aside: It ", "took too long., was too long., was empty."),
+    ("helper: ", "Done, Failed, Stopped, out of time, out of tokens, set aside, steered"),
+    ("helper: ", "at depth 2, one too many, for a routine"),
+    ("run: ", "Done, Unchanged, Failed, Stopped, skipped, caught up, keeps failing, may not breed"),
+    ("relayed: ", "Bot, System"),
+    ("put off: ", "Normal, Digest"),
+    ("", "checkpoint"),
     ("exit: ", "Done, Interrupted, Stopped, OutOfSteps, OutOfTime, OutOfTokens, Repeating"),
     ("exit: ", "Refused, Failed"),
     ("held: ", "NoModel, SpendingCap"),
@@ -40,7 +50,8 @@ fn assert_reached(tally: &Tally, prefix: &str, kinds: &str) {
 #[test]
 fn hundreds_of_seeds_keep_every_rule_and_reach_every_state() {
     let mut tally = Tally::default();
-    (0..400).for_each(|seed| tally.add(passes(Run::Random { seed }).tally));
+    (0..250).for_each(|seed| tally.add(passes(Run::Random { seed }).tally));
+    (0..7).for_each(|seed| tally.add(passes(Run::Sweep { seed, crash_at: 0 }).tally));
     STATES.iter().for_each(|(prefix, kinds)| assert_reached(&tally, prefix, kinds));
 }
 
@@ -48,10 +59,14 @@ fn hundreds_of_seeds_keep_every_rule_and_reach_every_state() {
 fn a_crash_at_each_boundary_in_turn_breaks_no_rule() {
     let mut tally = Tally::default();
     let scenarios = [
-        "call: backgrounded",
+        "helper: Done",
+        "helper: Failed",
+        "helper: out of time",
+        "helper: Stopped",
+        "run: Done",
+        "window: Compacted",
         "call: stopped as Unwanted",
         "exit: Interrupted",
-        "window: Overflow",
     ];
     let mut unharmed = (0..2000).map(|seed| (seed, passes(Run::Sweep { seed, crash_at: 0 })));
     for kind in scenarios {

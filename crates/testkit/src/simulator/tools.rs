@@ -6,10 +6,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wakeful_engine::{CallContext, Registry, Site, Tool, ToolResult};
-use wakeful_journal::{Conduct, Message, Output, Recovery, Role};
+use wakeful_engine::{CallContext, Offer, Rank, Registry, Site, Tool, ToolResult};
+use wakeful_journal::{CallId, Conduct, Message, Output, Recovery, Role, Urgency};
+use wakeful_turn::{CHECK, hash};
 
-use super::plan::image;
+use super::acts;
+use super::plan::{image, span};
 use super::world::{Did, World};
 
 pub const SEND: &str = "send_to_user";
@@ -18,7 +20,12 @@ pub const POST: &str = "post";
 pub const SHELL: &str = "shell";
 pub const WRITE: &str = "write";
 
-const TOOLS: [(&str, u32, Conduct); 6] = [
+/// The commands that a routine's check may have.
+pub const STEADY: &str = "steady";
+pub const CHANGING: &str = "changing";
+pub const FAILING: &str = "failing";
+
+const TOOLS: [(&str, u32, Conduct); 7] = [
     (SEND, 1, Conduct { exclusive: true, ..quick(Recovery::Retry) }),
     (LOOK, 1, quick(Recovery::Retry)),
     (POST, 1, quick(Recovery::Never)),
@@ -33,9 +40,10 @@ const TOOLS: [(&str, u32, Conduct); 6] = [
         },
     ),
     (LOOK, 2, quick(Recovery::Retry)),
+    (CHECK, 1, quick(Recovery::Reattach)),
 ];
 
-const fn quick(recovery: Recovery) -> Conduct {
+pub const fn quick(recovery: Recovery) -> Conduct {
     Conduct { recovery, timeout: Duration::from_secs(30), background_after: None, exclusive: false }
 }
 
@@ -49,7 +57,18 @@ pub fn registry(world: &Arc<World>, upgraded: bool) -> Registry {
     if upgraded {
         registry.add(Fake::<5>(world.clone()));
     }
+    registry.add(Fake::<6>(world.clone()));
+    acts::add_to(&mut registry);
     registry
+}
+
+/// What a check prints.
+pub fn checked(command: &str, call: &CallId) -> Output {
+    match command {
+        FAILING => Output::error("It is broken."),
+        CHANGING if hash(call.as_str()).as_str() < "8" => Output::text("Something else."),
+        _ => Output::text("The usual."),
+    }
 }
 
 /// The tool at this place in [`TOOLS`].
@@ -64,6 +83,10 @@ struct Arguments {
     words: usize,
     images: usize,
     fatal: bool,
+    #[schemars(skip)]
+    urgency: Urgency,
+    #[schemars(skip)]
+    command: String,
 }
 
 #[async_trait]
@@ -72,6 +95,10 @@ impl<const PLACE: usize> Tool for Fake<PLACE> {
     const NAME: &'static str = TOOLS[PLACE].0;
     const VERSION: u32 = TOOLS[PLACE].1;
     const DESCRIPTION: &'static str = "Does as its arguments say.";
+    const OFFER: Offer =
+        if matches!(Self::NAME.as_bytes(), b"check") { Offer::Never } else { Offer::Listed };
+    const RANK: Rank =
+        if matches!(Self::NAME.as_bytes(), b"send_to_user") { Rank::Bot } else { Rank::Anyone };
 
     fn conduct(&self) -> Conduct {
         TOOLS[PLACE].2
@@ -82,10 +109,13 @@ impl<const PLACE: usize> Tool for Fake<PLACE> {
     }
 
     async fn run(&self, call: &CallContext, arguments: Arguments) -> ToolResult {
-        let Arguments { text, end_turn, ms, words, images, fatal } = arguments;
-        let (world, takes) = (&self.0, Duration::from_millis(ms));
+        let Arguments { text, end_turn, ms, words, images, fatal, urgency, command } = arguments;
+        let (world, mut takes) = (&self.0, Duration::from_millis(ms));
         let mut output = Output::text("word ".repeat(words));
         output.images = vec![image("file_good"); images];
+        if Self::NAME == CHECK {
+            (output, takes) = (checked(&command, &call.id), span(&mut world.facts().rng, 40_000));
+        }
 
         world.boundary("before a call").await;
         world.record(call, Did::Run);
@@ -104,7 +134,8 @@ impl<const PLACE: usize> Tool for Fake<PLACE> {
         world.boundary("after a call").await;
 
         let sends = Self::NAME == SEND && !text.is_empty();
-        let messages = Vec::from_iter(sends.then(|| Message::new(Role::Bot, text)));
+        let messages =
+            Vec::from_iter(sends.then(|| Message { urgency, ..Message::new(Role::Bot, text) }));
         ToolResult { output, messages, act: None, ends_turn: sends && end_turn }
     }
 }

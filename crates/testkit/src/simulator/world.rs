@@ -10,14 +10,17 @@ use fastrand::Rng;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use wakeful_engine::{CallContext, Clock};
-use wakeful_journal::{CallId, ConversationId, Entry, InputKey, Time};
+use wakeful_journal::{
+    Assignment, Body, CallId, ConversationId, Entry, Event, InputKey, RoutineId, Time,
+};
 use wakeful_store::Accepted;
 
 use super::Tally;
 use super::computer::Computer;
 use super::disk::Disk;
-use super::plan::{Action, Letter, Plan, Rates, Settings, span};
+use super::plan::{Plan, Rates, Settings, span};
 use super::provider::Request;
+use super::script::{Action, Letter};
 
 /// Far more contacts with the world than any script leads to.
 pub const MAX_CONTACTS: u64 = 30_000;
@@ -52,6 +55,11 @@ pub struct Facts {
     pub receipts: BTreeMap<InputKey, Receipt>,
     pub requests: Vec<Request>,
     pub deeds: Vec<Deed>,
+    /// When the owner set about pausing each routine.
+    pub paused: BTreeMap<RoutineId, Time>,
+    /// Each conversation's latest event when the secret was erased, if it has been.
+    pub erased_after: Option<BTreeMap<ConversationId, u64>>,
+    /// As they were written, whatever was erased later.
     journals: BTreeMap<ConversationId, Vec<Entry>>,
 }
 
@@ -99,6 +107,8 @@ impl World {
             receipts: BTreeMap::new(),
             requests: Vec::new(),
             deeds: Vec::new(),
+            paused: BTreeMap::new(),
+            erased_after: None,
             journals: BTreeMap::new(),
         };
         Arc::new(Self {
@@ -183,14 +193,30 @@ impl World {
         latest(journal)
     }
 
-    /// In the order of the plan's conversations.
-    pub fn journals(&self) -> Vec<Vec<Entry>> {
-        let journals = self.plan.conversations.iter().map(|conversation| {
-            self.committed(conversation);
-            self.facts().journals[conversation].clone()
-        });
-        journals.collect()
+    /// Those of the plan's conversations, and of all their helpers.
+    pub fn journals(&self) -> BTreeMap<ConversationId, Vec<Entry>> {
+        let (mut journals, mut unread) = (BTreeMap::new(), self.plan.conversations.clone());
+        while let Some(conversation) = unread.pop() {
+            self.committed(&conversation);
+            let journal = self.facts().journals[&conversation].clone();
+            unread.extend(tasks(&journal).map(|(helper, _)| helper.clone()));
+            journals.insert(conversation, journal);
+        }
+        journals
     }
+
+    pub fn first_helper(&self, parent: &ConversationId) -> Option<ConversationId> {
+        self.committed(parent);
+        tasks(&self.facts().journals[parent]).next().map(|(helper, _)| helper.clone())
+    }
+}
+
+/// The helpers that a conversation started.
+pub fn tasks(journal: &[Entry]) -> impl Iterator<Item = (&ConversationId, &Assignment)> {
+    journal.iter().filter_map(|entry| match &entry.event {
+        Event::Posted { to, body: Body::Task(task) } => Some((to, &**task)),
+        _ => None,
+    })
 }
 
 impl Facts {

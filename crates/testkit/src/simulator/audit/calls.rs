@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use wakeful_journal::{Block, Body, CallId, Entry, Event, Generation, Output, Recovery, Time};
+use wakeful_journal::{Block, CallId, Entry, Event, Generation, Output, Recovery, Time};
 
 use super::{Story, is_from_wakeful};
 use crate::simulator::world::Did;
@@ -14,7 +14,9 @@ pub struct Call<'a> {
     asked: u64,
     recovery: Option<Recovery>,
     generation: Option<&'a Generation>,
-    started: Vec<u64>,
+    /// A routine's, which no model made.
+    is_check: bool,
+    pub started: Vec<u64>,
     is_background: bool,
     stopping: Vec<u64>,
     settled: Vec<(&'a Entry, &'a Output)>,
@@ -33,6 +35,10 @@ pub fn collect(journal: &[Entry]) -> BTreeMap<&CallId, Call<'_>> {
             }
             Event::CallPlanned { call, conduct, .. } => {
                 calls.entry(call).or_default().recovery = Some(conduct.recovery);
+            }
+            Event::CheckPlanned { call, conduct, .. } => {
+                let (asked, recovery) = (entry.seq, Some(conduct.recovery));
+                calls.insert(call, Call { asked, recovery, is_check: true, ..Call::default() });
             }
             Event::CallStarted { call, generation } => {
                 let call = calls.entry(call).or_default();
@@ -111,14 +117,14 @@ pub fn report_the_truth(story: &Story<'_>) -> Result<()> {
         if output.is_unknown {
             let before = story.journal.iter().rfind(|before| before.seq < entry.seq);
             let is_told = before.is_some_and(|before| is_from_wakeful(&before.event));
-            ensure!(is_told, "the owner did not hear that {id} is unknown");
+            ensure!(is_told || call.is_check, "the owner did not hear that {id} is unknown");
             let is_lost = call.generation != Some(&computer.generation());
             ensure!(is_lost, "{id} is unknown, though the computer knew");
         } else if call.recovery == Some(Recovery::Never) {
             ensure!(!acted || !output.is_error, "{id} may have worked, and says that it failed");
         } else if let Some(command) = computer.released.get(*id) {
             let is_same = output.is_error == command.output.is_error
-                && output.text.contains(&command.output.text);
+                && (call.is_check || output.text.contains(&command.output.text));
             ensure!(is_same, "{id} is not reported as it ended");
         }
     }
@@ -131,20 +137,13 @@ pub fn are_released(story: &Story<'_>) -> Result<()> {
 }
 
 pub fn obey_stops(story: &Story<'_>) -> Result<()> {
-    let mut taken = None;
-    for Entry { seq, at, event } in story.journal {
-        if let Event::InputTaken(key) = event {
-            let letter = story.receipts.get(key).map(|receipt| &receipt.letter);
-            // A stop takes the waiting notices before it is recorded.
-            if !letter.is_some_and(|letter| matches!(letter.body, Body::Notice { .. })) {
-                taken = letter;
-            }
-        }
-        if *event != Event::Stopped || taken.take_if(|letter| letter.says("/new")).is_some() {
+    for entry @ Entry { seq, at, event } in story.journal {
+        if *event != Event::Stopped || story.is_for_new(entry) {
             continue;
         }
-        let before = story.journal.iter().rfind(|entry| entry.at < *at);
-        let was_asked = taken.take().is_some_and(|got| got.body == Body::Stop || got.says("/stop"))
+        let before =
+            story.journal.iter().rfind(|entry| entry.at < *at && entry.event != Event::Erased);
+        let was_asked = story.follows_a_stop(entry)
             || story.was_set_aside(before.map_or(Time(0), |entry| entry.at), *at);
         ensure!(was_asked, "nobody asked for the one at event {seq}");
         for (id, call) in story.calls.iter().filter(|(_, call)| call.asked < *seq) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use wakeful_journal::{Body, Entry, Event, Exit, Item, Origin, Reason, Role};
+use wakeful_journal::{Body, Entry, Event, Exit, Item, Message, Origin, Reason, Role};
 use wakeful_store::StoredMessage;
 use wakeful_turn::model::Prompt;
 
@@ -45,11 +45,28 @@ pub fn are_shown_once(story: &Story<'_>) -> Result<()> {
         ensure!(texts.insert(&message.text), "`{}` was sent twice", message.text);
     }
     let sent = story.journal.iter().filter_map(|entry| match &entry.event {
-        Event::Sent(message) => Some((message.role, &message.text)),
+        Event::Sent(message) | Event::Forwarded(message) => Some((message.role, &message.text)),
         _ => None,
     });
     let shown = others.iter().filter(|message| !is_set_aside(message));
     ensure!(sent.eq(shown.map(|m| (m.role, &m.text))), "the messages differ from the journal");
+    Ok(())
+}
+
+pub fn put_off_messages_arrive(story: &Story<'_>) -> Result<()> {
+    let put_off = story.journal.iter().filter_map(|entry| match &entry.event {
+        Event::PutOff(message) => Some(message),
+        _ => None,
+    });
+    let relayed = story.posts.values().filter_map(|(_, body)| match body {
+        Body::Relay { message, .. } if message.role == Role::Bot => Some(&**message),
+        _ => None,
+    });
+    for Message { text, .. } in put_off.chain(relayed) {
+        let shown = story.messages.iter().filter(|message| message.role == Role::Bot);
+        let times = shown.flat_map(|shown| shown.text.lines()).filter(|line| line == text).count();
+        ensure!(times == 1, "`{text}` came {times} times");
+    }
     Ok(())
 }
 
@@ -95,14 +112,25 @@ pub fn reach_a_model(story: &Story<'_>) -> Result<()> {
 
 pub fn are_answered(story: &Story<'_>) -> Result<()> {
     let (mut is_waiting, mut owes_reply, mut errand) = (false, false, 0);
-    let mut steps = BTreeMap::new();
+    // Whether each errand is the owner's, and its steps.
+    let mut errands = BTreeMap::<u64, (bool, u32)>::new();
     let mut background = BTreeSet::new();
     for Entry { seq, event, .. } in story.journal {
+        // The routines of a turn end with it, and may have their own say.
+        let is_of_a_run = |event: &&Event| match event {
+            Event::Sent(sent) => sent.role == Role::System && sent.text.starts_with("The routine"),
+            other => matches!(other, Event::RunEnded { .. }),
+        };
+        let mut later = story.after(*seq).map(|entry| &entry.event).peekable();
+        let has_runs = later.peek().is_some_and(is_of_a_run);
+        let next = later.find(|event| !is_of_a_run(event));
         match event {
             Event::Told { origin: Origin::Owner, .. } => is_waiting = true,
             Event::TurnStarted { for_owner } => {
                 ensure!(*for_owner || !is_waiting, "event {seq} passes over the owner");
-                (is_waiting, owes_reply, errand) = (false, *for_owner, *seq);
+                errands.insert(*seq, (*for_owner, 0));
+                (is_waiting, owes_reply, errand) =
+                    (false, *for_owner && story.helper.is_none(), *seq);
             }
             Event::TurnContinued { errand: earlier } => {
                 errand = *earlier;
@@ -110,20 +138,27 @@ pub fn are_answered(story: &Story<'_>) -> Result<()> {
                 owes_reply = false;
             }
             Event::Sent(message) if message.role == Role::Bot => owes_reply = false,
-            Event::CallBackgrounded { call, .. } => _ = background.insert(call),
-            Event::CallSettled { call, .. } => _ = background.remove(call),
+            Event::PutOff(_) => owes_reply = false,
+            Event::CallBackgrounded { call, .. } => _ = background.insert(call.as_str()),
+            Event::CallSettled { call, .. } => _ = background.remove(call.as_str()),
+            Event::Posted { to, body: Body::Task(task) } if task.run.is_none() => {
+                background.insert(to.as_str());
+            }
+            Event::HelperEnded(id) => _ = background.remove(id.as_str()),
             Event::ModelReplied { .. } => {
-                let steps = steps.entry(errand).and_modify(|steps| *steps += 1).or_insert(1);
+                let (_, steps) = errands.entry(errand).or_default();
+                *steps += 1;
                 ensure!(*steps <= story.plan.limits.turn_steps, "event {seq} is a step too many");
             }
             Event::TurnEnded(Exit::Done) if owes_reply && background.is_empty() => {
-                let next = story.after(*seq).next().map(|next| &next.event);
                 let is_sent = matches!(next, Some(Event::Sent(sent)) if sent.role == Role::Bot);
                 ensure!(is_sent, "event {seq} ends in silence");
             }
             Event::TurnEnded(exit) if is_failure(*exit) => {
-                let next = story.after(*seq).next();
-                let is_told = next.is_some_and(|next| is_from_wakeful(&next.event));
+                let (is_for_owner, _) = *errands.entry(errand).or_default();
+                let is_reported = matches!(next, Some(Event::Posted { body: Body::Report(_), .. }));
+                let is_told =
+                    next.is_some_and(is_from_wakeful) || is_reported || has_runs && !is_for_owner;
                 ensure!(is_told, "event {seq} fails in silence");
             }
             Event::Stopped => is_waiting = false,

@@ -10,7 +10,7 @@ use wakeful_turn::State;
 use wakeful_turn::model::Prompt;
 
 use super::Story;
-use crate::simulator::provider::Request;
+use crate::simulator::provider::{Request, are_paired};
 use crate::simulator::size::Size;
 
 /// A request with its place in the journal.
@@ -64,11 +64,10 @@ fn is_well_formed(story: &Story<'_>, placed: &Placed<'_>) -> Result<()> {
     let last = items.last().map(|item| &**item);
     ensure!(!matches!(last, Some(Item::Reply(_))), "it ends with a reply");
 
-    let (mut wire_ids, mut unanswered) = (BTreeSet::new(), Vec::new());
+    are_paired(items)?;
+
+    let mut wire_ids = BTreeSet::new();
     for item in items {
-        let results = if let Item::Results(results) = &**item { &results[..] } else { &[] };
-        let answered = results.iter().map(|result| &result.wire_id);
-        ensure!(answered.eq(unanswered.drain(..)), "calls and results are not paired");
         let blocks = match &**item {
             Item::Input { parts, .. } => {
                 let is_blank = |part: &Part| matches!(part, Part::Text(text) if !is_filled(text));
@@ -94,7 +93,6 @@ fn is_well_formed(story: &Story<'_>, placed: &Placed<'_>) -> Result<()> {
                     ensure!(is_name(&call.wire_id) && is_name(&call.tool), "bad name in {call:?}");
                     serde_json::from_str::<serde_json::Map<_, _>>(&call.arguments)?;
                     ensure!(is_own(&call.extra), "a call has another model's fields");
-                    unanswered.push(&call.wire_id);
                 }
                 Block::Opaque(number) => {
                     let number: usize = number.parse()?;
@@ -115,6 +113,15 @@ fn is_name(text: &str) -> bool {
 pub fn extend_each_other(story: &Story<'_>) -> Result<()> {
     for (at, next) in story.requests.iter().enumerate() {
         let new = &next.request.prompt;
+        if let Some(last) = story.requests[..at].last()
+            && last.window == next.window
+            && new.aside == Some(Aside::Overflow)
+            && was_too_large_a_summary(story, last)
+        {
+            let asked = &new.items[..new.items.len() - 1];
+            ensure!(last.request.prompt.items.starts_with(asked), "event {} is no part", next.seq);
+            continue;
+        }
         // What the provider would not take cannot be summarized.
         let counts = |last: &&Placed<'_>| {
             new.aside != Some(Aside::Overflow)
@@ -129,6 +136,15 @@ pub fn extend_each_other(story: &Story<'_>) -> Result<()> {
     Ok(())
 }
 
+fn was_too_large_a_summary(story: &Story<'_>, placed: &Placed<'_>) -> bool {
+    let end = story.after(placed.seq).find_map(|entry| match &entry.event {
+        Event::AsideEnded { end, .. } => Some(end),
+        _ => None,
+    });
+    placed.request.prompt.aside.is_some()
+        && matches!(end, Some(AsideEnd::Failed(why)) if why.contains("TooLarge"))
+}
+
 fn was_answered(story: &Story<'_>, placed: &Placed<'_>) -> bool {
     let end = story.after(placed.seq).find_map(|entry| match &entry.event {
         Event::ModelReplied { .. } | Event::AsideEnded { end: AsideEnd::Done, .. } => Some(true),
@@ -141,7 +157,7 @@ fn was_answered(story: &Story<'_>, placed: &Placed<'_>) -> bool {
 pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
     let (mut frozen, mut size) = (None::<&Frozen>, Size::default());
     let (mut before, mut taken, mut is_cut) = (None, None, false);
-    let (mut is_full, mut is_summarized) = (false, false);
+    let (mut is_full, mut is_summarized, mut is_erased) = (false, false, false);
     for Entry { seq, event, .. } in story.journal {
         let fault = match before.replace(event) {
             Some(Event::ModelFailed { fault, .. }) => Some(fault.kind),
@@ -149,10 +165,17 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
         };
         match event {
             Event::InputTaken(key) => taken = story.receipts.get(key),
+            Event::Erased => is_erased = true,
             Event::Told { parts, .. } => size.add_parts(parts),
-            Event::SectionChanged { note, .. } => size.add_text(note),
-            Event::AsideStarted { aside, .. } => {
+            Event::SectionChanged { note, .. } | Event::ListsChanged { note: Some(note), .. } => {
+                size.add_text(note)
+            }
+            Event::AsideStarted { aside, note, .. } => {
+                note.iter().for_each(|note| size.add_text(note));
+                // One more step, and there would be no room to ask for a summary.
+                let room = story.plan.room(frozen.and_then(|it| it.model.as_deref()).unwrap_or(""));
                 is_full |= matches!(aside, Aside::Full | Aside::Overflow)
+                    || size.tokens + 300 > room * 9 / 10;
             }
             Event::AsideEnded { end, .. } => is_summarized = *end == AsideEnd::Done,
             Event::ModelReplied { blocks, .. } => {
@@ -173,7 +196,7 @@ pub fn windows_have_reasons(story: &Story<'_>) -> Result<()> {
                         size.tokens > room || is_full || fault == Some(FaultKind::TooLarge)
                     }
                     Reason::Compacted => std::mem::take(&mut is_summarized),
-                    Reason::Erased => false,
+                    Reason::Erased => std::mem::take(&mut is_erased),
                     Reason::TooManyImages => size.images > 20,
                     Reason::Refused => fault == Some(FaultKind::Rejected),
                     Reason::Restored => is_cut && fault.is_some(),
