@@ -98,8 +98,7 @@ impl Decider<'_> {
 
     pub fn summarize_after_overflow(&mut self) -> bool {
         self.model().is_some_and(|model| {
-            self.is_for(model)
-                && self.summarize_if_worth_it(Aside::Overflow, model, self.accepted(model))
+            self.summarize_if_worth_it(Aside::Overflow, model, self.accepted(model))
         })
     }
 
@@ -197,7 +196,7 @@ impl Decider<'_> {
     ) -> bool {
         // By the provider's word, the window may be smaller than the settings say.
         let least = self.free(model).min(self.tokens_of(self.state.items.len())) / 4;
-        let may_try = self.state.heard.failed_summaries < MAX_ATTEMPTS;
+        let may_try = self.is_for(model) && self.state.heard.failed_summaries < MAX_ATTEMPTS;
         let after =
             after.filter(|after| may_try && self.is_worth_it(*after, least.max(2 * REQUEST)));
         after.map(|after| self.summarize(aside, model, after)).is_some()
