@@ -104,7 +104,7 @@ pub(crate) async fn post(
     body: &Body,
 ) -> Result<()> {
     match body {
-        Body::Report(report) => return self::report(sql, to, at, report).await.map(drop),
+        Body::Report(report) => return self::report(sql, to, at, report).await,
         Body::Task(assignment) => add(sql, fence, at, to, assignment).await?,
         _ => {}
     }
@@ -112,22 +112,21 @@ pub(crate) async fn post(
         .await
 }
 
-/// Only a helper's first report counts, whether it or the store made that one. Returns whether
-/// this is the first.
+/// Only a helper's first report counts, whether it or the store made that one.
 pub(crate) async fn report(
     sql: &Sql,
     parent: &ConversationId,
     at: Time,
     report: &Report,
-) -> Result<bool> {
+) -> Result<()> {
     let end = "UPDATE helpers SET ended_at = $2, ending = $3, result = $4
                WHERE conversation_id = $1 AND ended_at IS NULL RETURNING number";
     if sql.row(end, &[&report.helper, &at, &json(&report.ending), &report.text]).await?.is_none() {
-        return Ok(false);
+        return Ok(());
     }
     sql.run("UPDATE conversations SET helpers = helpers - 1 WHERE id = $1", &[parent]).await?;
     let key = InputKey::new("helper", report.helper.as_str());
-    inbox::put(sql, parent, &key, at, &Body::Report(report.clone())).await.map(|()| true)
+    inbox::put(sql, parent, &key, at, &Body::Report(report.clone())).await
 }
 
 async fn add(

@@ -13,6 +13,9 @@ use crate::skills::Edit;
 use crate::sql::{Row, Sql, json};
 use crate::{Error, Result, Store, activity, erasure, helpers, inbox, memories, routines, users};
 
+/// For a helper that keeps being set aside. Past this, stopping may be what crashes the server.
+const MAX_STOPS: u64 = 3;
+
 /// The right to write a conversation's journal, until someone claims it again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fence {
@@ -222,9 +225,12 @@ impl Store {
             if let Some(parent) = &parent {
                 let text = "It kept being cut off at the same step, or its journal is damaged, so it was set aside.".to_owned();
                 let report = Report { helper: id.clone(), ending: Ending::Failed, text, tokens: 0, messages: 0 };
-                // It must still end its commands and its own helpers. If that fails too, it is left.
-                if helpers::report(&sql, parent, at, &report).await? {
-                    inbox::put(&sql, id, &InputKey::new("set aside", ""), at, &Body::Stop).await?;
+                helpers::report(&sql, parent, at, &report).await?;
+                // Nobody will write to it again, and it must still end its commands and its own helpers.
+                let stops = "SELECT COUNT(*) FROM inputs WHERE conversation_id = $1 AND source = 'set aside'";
+                let stops: u64 = sql.value(stops, &[id]).await?;
+                if stops < MAX_STOPS {
+                    inbox::put(&sql, id, &InputKey::new("set aside", stops.to_string()), at, &Body::Stop).await?;
                 }
             } else {
                 routines::abandon_runs(&sql, id, at).await?;
