@@ -16,8 +16,8 @@ impl State {
     pub(crate) fn leave_turn(&mut self, exit: Exit) {
         self.work.last_turn = self.work.turn.take();
         if let Some(turn) = self.work.last_turn.clone() {
-            let runs =
-                if exit == Exit::Done { std::mem::take(&mut self.work.runs) } else { Vec::new() };
+            let goes_on = matches!(exit, Exit::Done | Exit::Interrupted);
+            let runs = if goes_on { std::mem::take(&mut self.work.runs) } else { Vec::new() };
             self.work.errands.push(Errand { turn, runs });
         }
         self.close_errands();
@@ -31,8 +31,16 @@ impl State {
         turn
     }
 
-    /// The turn in hand deals with all that has come.
+    /// The turn in hand deals with all that has come. If the owner waits for some of that, it answers them.
     pub(crate) fn see_all(&mut self) {
+        let work = &mut self.work;
+        let mut woken =
+            work.errands.iter().map(|left| &left.turn).filter(|it| work.woken.contains(&it.errand));
+        if let Some(turn) = work.turn.as_mut().filter(|turn| !turn.for_owner)
+            && let Some(owners) = woken.find(|it| it.for_owner)
+        {
+            (turn.for_owner, turn.has_sent) = (true, owners.has_sent);
+        }
         self.work.unseen = None;
         self.work.woken.clear();
         self.close_errands();

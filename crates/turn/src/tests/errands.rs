@@ -91,3 +91,29 @@ fn stop_ends_a_run_that_waits_and_names_it() {
         (RunEnd::Stopped, 1)
     );
 }
+
+#[test]
+fn the_owners_result_reaches_them_from_the_middle_of_a_routines_turn() {
+    let mut scene = Scene::new();
+    scene.say("build it");
+    start_command(&mut scene);
+    scene.receive(Body::Routine(firing(&scene).into()));
+    end_command(&mut scene);
+    scene.step("{}", "found");
+    scene.reply(vec![text("It is built.")]);
+    assert_eq!(scene.delivered(), ["It is built."]);
+}
+
+#[test]
+fn a_run_that_the_owner_interrupts_lasts_as_long_as_its_command() {
+    let mut scene = Scene::new();
+    scene.receive(Body::Routine(firing(&scene).into()));
+    scene.reply(vec![call("shell", "{}")]);
+    scene.prepare();
+    scene.say("hello");
+    scene.reply(vec![text("hi")]);
+    assert_eq!(ends(&scene), []);
+    end_command(&mut scene);
+    scene.reply(vec![text("private")]);
+    assert_eq!(ends(&scene)[0].1, RunEnd::Done);
+}
