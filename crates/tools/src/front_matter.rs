@@ -57,7 +57,10 @@ impl<'a> FrontMatter<'a> {
     pub fn text(&self, key: &str) -> Result<Option<String>, String> {
         let text = match self.value(key)? {
             Value::Null => String::new(),
-            Value::String(text) => text,
+            Value::String(text) => self
+                .entry(key)?
+                .filter(|it| it.is_cut_by_yaml())
+                .map_or(text, |it| it.as_written().to_owned()),
             // Words in brackets are a list to YAML, and an indented line with a colon is a table.
             other => self.entry(key)?.map_or(other.to_string(), |it| it.as_written().to_owned()),
         };
@@ -131,6 +134,15 @@ impl Entry<'_> {
         self.text.split_once(':').map_or("", |(_, value)| value.trim())
     }
 
+    /// In `to the #general channel` YAML sees a comment, and in `!important` a tag.
+    fn is_cut_by_yaml(&self) -> bool {
+        let text = self.as_written();
+        let has_hashtag =
+            text.split(" #").skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
+        let is_plain = !text.starts_with(['"', '\'', '>', '|', '&', '*', '!']);
+        is_plain && has_hashtag || text.starts_with('!') && !text.starts_with("!!")
+    }
+
     fn as_plain_text(&self) -> Result<&str, String> {
         let text = self.as_written();
         for (open, close) in [('"', '"'), ('\'', '\''), ('[', ']'), ('{', '}')] {
@@ -153,7 +165,12 @@ impl Entry<'_> {
 }
 
 fn key_of(line: &str) -> Option<&str> {
-    let key = line.split_once(':')?.0.trim_end().trim_matches(['"', '\'']);
+    let key = line
+        .split_once(':')
+        .filter(|(_, rest)| !rest.starts_with("//"))?
+        .0
+        .trim_end()
+        .trim_matches(['"', '\'']);
     let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     (is_word && key.starts_with(|c: char| c.is_ascii_alphabetic())).then_some(key)
 }
@@ -195,6 +212,14 @@ mod tests {
         }
         for text in ["[Beta] Files", "[draft]", "007", "1.10", "No", "@team's", "\"Big\" files"] {
             assert_eq!(description(&format!("description: {text}")).unwrap().unwrap(), text);
+        }
+        for text in
+            ["Posts to #general, fixes #12", "!important do it", "See\nhttps://example.com/a too"]
+        {
+            assert_eq!(
+                description(&format!("description: {text}")).unwrap().unwrap(),
+                text.replace('\n', " ")
+            );
         }
         assert_eq!(description("description:\nname: a"), Ok(None));
     }

@@ -21,6 +21,8 @@ pub(crate) use save::{SaveSkill, UndoSkill};
 pub(crate) const FOLDER: &str = "skills";
 /// Twice what the format advises. The rest is read from the file.
 const INSTRUCTION_BYTES: usize = 40_000;
+const ARGUMENT_BYTES: usize = 2000;
+const ARGUMENTS_FILLED: usize = 20;
 const FILES_SHOWN: usize = 20;
 const SKILLS_SHOWN: usize = 8;
 
@@ -70,9 +72,23 @@ pub async fn invoked(store: &Store, user: &UserId, message: &str) -> Result<Opti
     let word = word.filter(|word| word.starts_with(char::is_alphanumeric));
     let Some(word) = word.filter(|_| !wakeful_turn::is_command(message)) else { return Ok(None) };
     match named(store, user, word.trim_end_matches([',', '!', '?'])).await? {
-        Some(stored) => for_model(store, user, &stored).await.map(Some),
+        Some(stored) => Ok(Some(with_arguments(for_model(store, user, &stored).await?, message))),
         None => Ok(None),
     }
+}
+
+/// A long message is not copied in, since the model has it anyway.
+fn with_arguments(Skill { name, text }: Skill, message: &str) -> Skill {
+    let arguments =
+        message.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim());
+    let arguments =
+        if arguments.len() <= ARGUMENT_BYTES { arguments } else { "(the message above)" };
+    Skill { name, text: text.replacen("$ARGUMENTS", arguments, ARGUMENTS_FILLED) }
+}
+
+/// What its owner should know of `/name`, if a built-in command has that name.
+pub fn clash(name: &str) -> Option<String> {
+    wakeful_turn::is_command(&format!("/{name}")).then(|| format!("/{name} is a built-in command, and will not call up this skill. Give it another name for that."))
 }
 
 /// The one in use under any spelling of this name.
@@ -175,5 +191,12 @@ mod tests {
         assert_eq!(text.lines().nth(next.unwrap() - 1).unwrap(), wanted);
 
         assert_eq!(start(&format!("---\n---\n{}", "文".repeat(20_000))).1, Some(3));
+    }
+
+    #[test]
+    fn what_follows_the_name_fills_the_arguments_and_a_built_in_name_is_noticed() {
+        let skill = Skill { name: "fix".to_owned(), text: "Fix issue $ARGUMENTS.".to_owned() };
+        assert_eq!(with_arguments(skill, " /fix  12 \n").text, "Fix issue 12.");
+        assert!(clash("new").is_some() && clash("fix").is_none());
     }
 }

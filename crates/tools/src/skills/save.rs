@@ -90,7 +90,11 @@ impl SaveSkill {
         let bundle = format::bundle(&text, Some(&name), files)?;
         let said = match old.as_slice() {
             old if old == bundle.files => "The skill already was just so.".to_owned(),
-            [] => format!("Saved, in {}. Your owner can write /{name}.", super::folder(&name)),
+            [] => {
+                let call_up =
+                    super::clash(&name).unwrap_or_else(|| format!("Your owner can write /{name}."));
+                format!("Saved, in {}. {call_up}", super::folder(&name))
+            }
             _ => format!("Improved, in {}. `undo_skill` goes back.", super::folder(&name)),
         };
         Ok(ToolResult::act(Act::Change(Change::SaveSkill { bundle, note }), said))

@@ -13,8 +13,16 @@ use crate::api::shapes::{NewSkill, NewSkillFile};
 use crate::home::read_text;
 
 /// What other programs leave in a folder. It is neither searched nor part of a skill.
-const CLUTTER: [&str; 7] =
-    [".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db"];
+const CLUTTER: [&str; 8] = [
+    ".git",
+    ".venv",
+    "node_modules",
+    "__pycache__",
+    "__MACOSX",
+    ".DS_Store",
+    "Icon\r",
+    "Thumbs.db",
+];
 
 /// A skill's folder, or a `SKILL.md`, or a folder that could not be searched.
 pub fn find(root: &Path) -> Vec<(PathBuf, Result<()>)> {

@@ -167,6 +167,7 @@ async fn add(client: &Client, paths: &[PathBuf], json: bool) -> Result<()> {
                     (true, _) => format!("Updated {name} to version {version}."),
                     (false, _) => format!("{name} is unchanged."),
                 };
+                wakeful_tools::skills::clash(name).into_iter().for_each(remark);
                 // A reader that has gone is no reason to leave the rest out.
                 let _ = (!json).then(|| say(line));
                 items.push(skill);
