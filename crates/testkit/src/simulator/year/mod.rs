@@ -24,7 +24,8 @@ pub type Meter = fn(&mut dyn FnMut()) -> Vec<Cost>;
 pub enum Cost {
     /// Shared out among the turns.
     Sum(&'static str, u64),
-    /// The highest of any turn.
+    /// The highest of a day. The median day is held to the target, since a day's highest may be that of
+    /// a merge of the search index, which is no part of a turn.
     Peak(&'static str, u64),
 }
 
@@ -62,6 +63,8 @@ pub struct Year {
     pub counts: Counts,
     /// Of a turn in the first days, and in the last.
     pub costs: BTreeMap<&'static str, [f64; 2]>,
+    /// Each day's, from the lowest.
+    pub peaks: BTreeMap<&'static str, [Vec<u64>; 2]>,
 }
 
 /// The prompts are upgraded halfway. The first and the last `compared` days are measured.
@@ -75,7 +78,7 @@ pub fn live(days: u64, compared: u64, meter: Meter) -> Result<Year> {
     }
 
     let (mut sums, mut turns) = (BTreeMap::<_, [u64; 2]>::new(), [0; 2]);
-    let mut costs = BTreeMap::<_, [f64; 2]>::new();
+    let (mut costs, mut peaks) = (BTreeMap::new(), BTreeMap::<_, [Vec<u64>; 2]>::new());
     for day in days - compared..days {
         for (side, home) in homes.iter_mut().enumerate() {
             let (before, mut lived) = (home.counts(), Ok(()));
@@ -90,10 +93,7 @@ pub fn live(days: u64, compared: u64, meter: Meter) -> Result<Year> {
             ]) {
                 match cost {
                     Cost::Sum(name, amount) => sums.entry(name).or_default()[side] += amount,
-                    Cost::Peak(name, amount) => {
-                        let peak = &mut costs.entry(name).or_default()[side];
-                        *peak = peak.max(amount as f64);
-                    }
+                    Cost::Peak(name, amount) => peaks.entry(name).or_default()[side].push(amount),
                 }
             }
         }
@@ -101,7 +101,11 @@ pub fn live(days: u64, compared: u64, meter: Meter) -> Result<Year> {
     for (name, sum) in sums {
         costs.insert(name, [0, 1].map(|side| sum[side] as f64 / turns[side] as f64));
     }
-    Ok(Year { counts: homes[1].counts(), costs })
+    for (name, sides) in &mut peaks {
+        sides.iter_mut().for_each(|days| days.sort_unstable());
+        costs.insert(*name, sides.each_ref().map(|days| days[days.len() / 2] as f64));
+    }
+    Ok(Year { counts: homes[1].counts(), costs, peaks })
 }
 
 impl Year {
@@ -155,6 +159,9 @@ impl fmt::Display for Year {
         writeln!(f, "{:<28}{:>12}{:>12}{:>8}", "For each turn", "start", "end", "ratio")?;
         self.costs.iter().try_for_each(|(name, [start, end])| {
             writeln!(f, "{name:<28}{start:>12.1}{end:>12.1}{:>8.2}", end / start)
+        })?;
+        self.peaks.iter().try_for_each(|(name, [start, end])| {
+            writeln!(f, "Each day's {name}:\n  start {start:?}\n  end   {end:?}")
         })
     }
 }
