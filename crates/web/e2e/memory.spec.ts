@@ -51,7 +51,8 @@ test("memories are added, changed, searched and exported, and stay text", async 
 
   const download = page.waitForEvent("download");
   await page.getByRole("link", { name: "Export" }).click();
-  expect(JSON.parse(readFileSync(await (await download).path(), "utf8")).items).toHaveLength(14);
+  // With the wording from before the change.
+  expect(JSON.parse(readFileSync(await (await download).path(), "utf8")).items).toHaveLength(15);
 });
 
 test("a bot's memories appear live, link to their message, and show their past on request", async ({
