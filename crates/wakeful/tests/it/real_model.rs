@@ -92,11 +92,9 @@ async fn remembers_a_fact_and_reads_its_second_turn_from_the_cache() {
         ["input", "cached"].map(|key| timeline["steps"][0]["tokens"][key].as_u64().unwrap());
     assert!(cached > input * 8 / 10, "{cached} of {input} tokens were cached");
 
+    println!("\n{memories}{cached} of the second turn's first {input} tokens were cached.");
+
+    // Whether it then uses the fact is up to the model, and a small one may not.
     ask(&bot, "/new").await;
-    let lines = ask(&bot, "What is my dog called?").await;
-    println!(
-        "\n{memories}{}\n{cached} of the second turn's first {input} tokens were cached.",
-        lines.join("\n")
-    );
-    assert!(lines.last().unwrap().contains("Biscuit"));
+    assert!(server.run(&["context", "ada", "--full"]).await.unwrap().contains("Biscuit"));
 }
