@@ -195,8 +195,8 @@ mod tests {
 
     #[test]
     fn what_follows_the_name_fills_the_arguments_and_a_built_in_name_is_noticed() {
-        let skill = Skill { name: "fix".to_owned(), text: "Fix issue $ARGUMENTS.".to_owned() };
-        assert_eq!(with_arguments(skill, " /fix  12 \n").text, "Fix issue 12.");
+        let skill = Skill { name: "fix".to_owned(), text: "Fix order $ARGUMENTS.".to_owned() };
+        assert_eq!(with_arguments(skill, " /fix  12 \n").text, "Fix order 12.");
         assert!(clash("new").is_some() && clash("fix").is_none());
     }
 }
